@@ -1,0 +1,34 @@
+// Where the arithmetic runs: an instruction set's kernels and a number of threads.
+#ifndef GRADUS_DEVICE_H
+#define GRADUS_DEVICE_H
+
+#include "error.h"
+
+enum { GRD_MAX_THREADS = 1024 };
+
+typedef enum { GRD_PORTABLE, GRD_AVX2, GRD_AVX512, GRD_ISA_COUNT } grd_isa;
+
+typedef struct grd_kernels grd_kernels;
+
+// A plain value: copy it freely, and there is nothing to close.
+typedef struct {
+    grd_isa isa;
+    int threads;
+    const grd_kernels *kernels;
+} grd_device;
+
+// Takes the best instruction set that the CPU runs, or the one in $GRADUS_ISA. With threads = 0 it
+// takes $OMP_NUM_THREADS, else the CPUs that affinity and quota allow.
+bool grd_device_open(grd_device *device, int threads, grd_error *error);
+
+// NULL if this CPU cannot run the instruction set.
+const grd_kernels *grd_isa_kernels(grd_isa isa);
+
+const char *grd_isa_name(grd_isa isa);
+
+// Runs task(context, index, thread) for each index below count, in any order, with denormals
+// flushed to zero. `thread` is below device->threads, and picks scratch memory.
+typedef void grd_task(const void *context, int index, int thread);
+void grd_parallel(const grd_device *device, int count, grd_task *task, const void *context);
+
+#endif

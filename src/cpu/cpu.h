@@ -1,0 +1,22 @@
+// The entries of one instruction set's kernel table. src/kernels.h describes them.
+#ifndef GRADUS_CPU_H
+#define GRADUS_CPU_H
+
+#include "src/cpu/simd.h"
+#include "src/kernels.h"
+
+#define read_span PER_ISA(read_span)
+#define write_span PER_ISA(write_span)
+#define conv_scratch_floats PER_ISA(conv_scratch_floats)
+#define run_conv PER_ISA(run_conv)
+#define pool_row PER_ISA(pool_row)
+#define unpool_row PER_ISA(unpool_row)
+
+void read_span(const grd_source *source, grd_span span, float *values, int pitch);
+void write_span(const grd_sink *sink, int part, grd_span span, float *values, int pitch);
+size_t conv_scratch_floats(const grd_device *device, const grd_conv *conv, grd_conv_pass pass);
+void run_conv(const grd_device *device, const grd_conv_job *job);
+void pool_row(const grd_pool_row *row);
+void unpool_row(const grd_pool_row *row);
+
+#endif

@@ -1,0 +1,105 @@
+// The CPU as a device: which kernels it runs, and on how many threads.
+#include <gradus/options.h>
+
+#include "src/base.h"
+#include "src/kernels.h"
+
+#include <math.h>
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+extern const grd_kernels grd_portable_kernels, grd_avx2_kernels, grd_avx512_kernels;
+
+const grd_kernels *grd_isa_kernels(grd_isa isa) {
+#ifdef __x86_64__
+    if (isa == GRD_AVX512 && __builtin_cpu_supports("avx512f")) return &grd_avx512_kernels;
+    if (isa == GRD_AVX2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return &grd_avx2_kernels;
+#endif
+    return isa == GRD_PORTABLE ? &grd_portable_kernels : NULL;
+}
+
+static const char *const isa_names[GRD_ISA_COUNT + 1] = {"portable", "avx2", "avx512"};
+
+const char *grd_isa_name(grd_isa isa) { return isa_names[isa]; }
+
+// The first two numbers in a file; 0 for those that it lacks.
+static void read_numbers(const char *path, double numbers[2]) {
+    char text[64] = "", *rest = NULL;
+    FILE *file = fopen(path, "r");
+    if (file && !fgets(text, sizeof text, file)) text[0] = '\0';
+    if (file) fclose(file);
+    numbers[0] = strtod(text, &rest);
+    numbers[1] = strtod(rest, NULL);
+}
+
+// OpenMP knows the affinity mask, but not a container's quota of CPU time.
+static int default_threads(void) {
+    const int threads = grd_min(omp_get_max_threads(), GRD_MAX_THREADS);
+    if (getenv("OMP_NUM_THREADS")) return threads;
+    double quota[2], period[2];
+    read_numbers("/sys/fs/cgroup/cpu.max", quota);
+    if (quota[0] <= 0) { // version 1 of control groups
+        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", quota);
+        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", period);
+        quota[1] = period[0];
+    }
+    return quota[0] > 0 && quota[1] > 0 ? (int)fmin(threads, ceil(quota[0] / quota[1])) : threads;
+}
+
+bool grd_device_open(grd_device *device, int threads, grd_error *error) {
+    if (threads < 0 || threads > GRD_MAX_THREADS)
+        return GRD_REFUSE(error, "%d threads are outside the limits of 1 to %d", threads,
+                          GRD_MAX_THREADS);
+    int isa = GRD_ISA_COUNT - 1;
+    while (!grd_isa_kernels((grd_isa)isa)) isa--;
+    const char *forced = getenv("GRADUS_ISA");
+    if (forced && *forced) isa = grd_find_name("GRADUS_ISA", forced, grd_word_at, isa_names, error);
+    if (isa < 0) return false;
+    if (!grd_isa_kernels((grd_isa)isa))
+        return GRD_REFUSE(error, "GRADUS_ISA asks for %s, which this CPU lacks", isa_names[isa]);
+    *device = (grd_device){(grd_isa)isa, threads ? threads : default_threads(),
+                           grd_isa_kernels((grd_isa)isa)};
+    return true;
+}
+
+// Arithmetic on denormals is many times slower, and decaying optimizer state is full of them.
+#ifdef __x86_64__
+enum { FLUSH_DENORMALS = 0x8040 };
+static unsigned long float_mode(void) { return _mm_getcsr(); }
+static void set_float_mode(unsigned long mode) { _mm_setcsr((unsigned)mode); }
+#elif defined(__aarch64__)
+enum { FLUSH_DENORMALS = 1 << 24 };
+static unsigned long float_mode(void) {
+    unsigned long mode = 0;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+}
+static void set_float_mode(unsigned long mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+enum { FLUSH_DENORMALS = 0 };
+static unsigned long float_mode(void) { return 0; }
+static void set_float_mode(unsigned long mode) { (void)mode; }
+#endif
+
+static void run_flushed(grd_task *task, const void *context, int index, int thread) {
+    const unsigned long mode = float_mode();
+    set_float_mode(mode | FLUSH_DENORMALS);
+    task(context, index, thread);
+    set_float_mode(mode);
+}
+
+void grd_parallel(const grd_device *device, int count, grd_task *task, const void *context) {
+    if (count == 1 || device->threads == 1) {
+        for (int index = 0; index < count; index++) run_flushed(task, context, index, 0);
+        return;
+    }
+#pragma omp parallel for schedule(dynamic) num_threads(device->threads)
+    for (int index = 0; index < count; index++)
+        run_flushed(task, context, index, omp_get_thread_num());
+}

@@ -1,0 +1,255 @@
+// Direct convolution, for any window. A band's source rows are staged once; then each tap is one
+// matrix product over the pairs of pixels that it joins, so no padding is ever multiplied.
+//
+// A tap of a few channels is too shallow a product. There the staged rows get their padding, and the
+// whole window counts as one tap: a patch.
+#include "src/cpu/conv.h"
+
+#include <string.h>
+
+enum { STAGED, TARGET, PACKED, PAIRS, WEIGHT_SUMS };
+enum {
+    MAX_DEPTH = 256, // of one product
+    CHUNK = 128,     // its columns
+    WIDEST = 2 * CHUNK,
+    PATCH_CHANNELS = 16,
+};
+
+// The staged source: [rows][width][pitch], where each image has `height` rows.
+typedef struct {
+    bool patches;
+    int pad_y, pad_x, height, width;
+    int depth, pitch; // channels at a time, and floats per pixel
+    int taps;
+} staging;
+
+static staging staging_for(const conv_layout *layout) {
+    const grd_axis y = layout->conv.y, x = layout->conv.x;
+    const extent source = layout->source;
+    const int taps = y.size * x.size;
+    if (layout->pass != GRD_INPUT_GRAD && source.channels <= PATCH_CHANNELS &&
+        taps * source.channels <= MAX_DEPTH && y.padding < y.size && x.padding < x.size)
+        return (staging){true, y.padding, x.padding, y.in + 2 * y.padding, x.in + 2 * x.padding,
+                         source.channels, source.channels, 1};
+    const int most = layout->pass == GRD_WEIGHT_GRAD ? GRAD_BLOCK : MAX_DEPTH;
+    const int depth = even_block(source.channels, most, GRD_LINE);
+    return (staging){false, 0, 0, source.height, source.width, depth, odd_pitch(depth), taps};
+}
+
+// Along one axis: the source position that `tap` joins to a target position, or -1.
+static int joined(const conv_layout *layout, grd_axis axis, int target, int tap) {
+    if (layout->pass != GRD_INPUT_GRAD) {
+        const int source = target * axis.stride - axis.padding + tap;
+        return source >= 0 && source < axis.in ? source : -1;
+    }
+    const int start = target + axis.padding - tap, source = start / axis.stride;
+    return start >= 0 && start % axis.stride == 0 && source < axis.out ? source : -1;
+}
+
+typedef struct {
+    const conv_piece *piece;
+    staging staging;
+    range rows;           // of the target
+    ptrdiff_t first_row;  // of the staged source, counted through the batch
+    int target_pitch;
+    int32_t *from, *to;   // the pairs: offsets into the staged source, and into the target
+    int32_t patch[MAX_DEPTH]; // the offset of each value in a patch
+} band;
+
+static band band_for(const conv_piece *piece) {
+    const conv_layout *layout = piece->layout;
+    band b = {piece, staging_for(layout), .target_pitch = odd_pitch(piece->targets.count)};
+    b.from = (int32_t *)piece->buffers[PAIRS];
+    b.to = b.from + (size_t)layout->band * layout->target.width;
+    const int row = layout->conv.x.size * b.staging.pitch;
+    for (int i = 0; b.staging.patches && i < layout->conv.y.size * row; i++)
+        b.patch[i] = i / row * b.staging.width * b.staging.pitch + i % row;
+    return b;
+}
+
+// The staged row that a target row's window begins in.
+static ptrdiff_t window_top(const band *b, int row) {
+    const conv_layout *layout = b->piece->layout;
+    const grd_axis y = layout->conv.y;
+    const int at = row % layout->image_rows;
+    const int top = layout->pass == GRD_INPUT_GRAD ? (at + y.padding - y.size + 1) / y.stride
+                                                   : at * y.stride - y.padding + b->staging.pad_y;
+    return (ptrdiff_t)(row / layout->image_rows) * b->staging.height +
+           grd_clamp(top, 0, b->staging.height - 1);
+}
+
+// Reads the source rows that the band's windows touch, each once.
+static void stage(band *b, range channels) {
+    const conv_layout *layout = b->piece->layout;
+    const staging s = b->staging;
+    const size_t row_floats = (size_t)s.width * s.pitch;
+    float *staged = b->piece->buffers[STAGED];
+    b->first_row = window_top(b, b->rows.begin);
+    if (s.pad_y || s.pad_x) {
+        const size_t rows = window_top(b, end_of(b->rows) - 1) - b->first_row + layout->conv.y.size;
+        memset(staged, 0, sizeof(float) * rows * row_floats);
+    }
+    const int taps = layout->conv.y.size;
+    ptrdiff_t done = -1;
+    for (int row = b->rows.begin; row < end_of(b->rows); row++)
+        for (int i = 0; i < taps; i++) {
+            const int tap = layout->pass == GRD_INPUT_GRAD ? taps - 1 - i : i; // downwards
+            const int y = joined(layout, layout->conv.y, row % layout->image_rows, tap);
+            const ptrdiff_t image = row / layout->image_rows, at = image * s.height + s.pad_y + y;
+            if (y < 0 || at <= done) continue;
+            done = at;
+            const grd_span span = {(size_t)(image * layout->source.height + y) * layout->source.width,
+                                   layout->source.width, channels.begin, channels.count};
+            read_span(b->piece->source, span,
+                      staged + (at - b->first_row) * row_floats + (size_t)s.pad_x * s.pitch, s.pitch);
+        }
+}
+
+// The target columns that a tap joins to the source: they are evenly spaced on both sides.
+typedef struct {
+    int count, source, source_step, target, target_step;
+} column_pairs;
+
+static column_pairs pair_columns(const band *b, int tap) {
+    const conv_layout *layout = b->piece->layout;
+    const grd_axis x = layout->conv.x;
+    if (b->staging.patches) return (column_pairs){x.out, 0, x.stride, 0, 1};
+    const int shift = tap - x.padding, last_in = x.in - 1 - shift;
+    const int out = shift < 0 ? grd_ceil_div(-shift, x.stride) : 0, in = out * x.stride + shift;
+    const int count = last_in < 0 ? 0 : grd_min(last_in / x.stride + 1, x.out) - out;
+    return layout->pass == GRD_INPUT_GRAD ? (column_pairs){count, out, 1, in, x.stride}
+                                          : (column_pairs){count, in, x.stride, out, 1};
+}
+
+// Lists the tap's pairs, and counts them.
+static int pair_up(const band *b, int tap) {
+    const conv_layout *layout = b->piece->layout;
+    const staging s = b->staging;
+    const column_pairs x = pair_columns(b, tap % layout->conv.x.size);
+    const int tap_y = tap / layout->conv.x.size, pitch = b->target_pitch;
+    int count = 0, at = b->rows.begin % layout->image_rows;
+    int top = (int)((ptrdiff_t)(b->rows.begin / layout->image_rows) * s.height - b->first_row);
+    for (int row = 0; row < b->rows.count; row++) {
+        const int y = s.patches ? at * layout->conv.y.stride
+                                : joined(layout, layout->conv.y, at, tap_y);
+        const int from = (top + y) * s.width + x.source, to = row * layout->target.width + x.target;
+        for (int i = 0; y >= 0 && i < x.count; i++, count++) {
+            b->from[count] = (from + i * x.source_step) * s.pitch;
+            b->to[count] = (to + i * x.target_step) * pitch;
+        }
+        if (++at < layout->image_rows) continue;
+        at = 0;
+        top += s.height;
+    }
+    return count;
+}
+
+static grd_span target_span(const band *b) {
+    const int width = b->piece->layout->target.width;
+    return (grd_span){(size_t)b->rows.begin * width, b->rows.count * width, b->piece->targets.begin,
+                      b->piece->targets.count};
+}
+
+// The values that one tap takes from each source pixel: their range among the filters' rows, and
+// their offsets in the staged source.
+static range tap_values(const band *b, range channels, offsets *where) {
+    const grd_conv *conv = &b->piece->layout->conv;
+    *where = (offsets){b->staging.patches ? b->patch : NULL, 1};
+    if (b->staging.patches) channels.count *= conv->y.size * conv->x.size;
+    return channels;
+}
+
+static void add_tap(const band *b, int tap, range channels, bool accumulate) {
+    const conv_piece *piece = b->piece;
+    product p = {.rows = pair_up(b, tap),
+                 .a = piece->buffers[STAGED],
+                 .a_rows = {b->from},
+                 .b = piece->buffers[PACKED],
+                 .c_rows = {b->to},
+                 .accumulate = accumulate};
+    const range values = tap_values(b, channels, &p.a_columns);
+    for (int c = 0; p.rows > 0 && c < piece->targets.count; c += CHUNK) {
+        const range chunk = up_to(piece->targets.begin + c, CHUNK, end_of(piece->targets));
+        pack_filters(piece, tap, values, chunk, piece->buffers[PACKED]);
+        p.depth = values.count;
+        p.columns = chunk.count;
+        p.c = piece->buffers[TARGET] + c;
+        multiply(&p);
+    }
+}
+
+static void run_target(const conv_piece *piece) {
+    const conv_layout *layout = piece->layout;
+    band b = band_for(piece);
+    const int channels = layout->source.channels;
+    const bool covered = b.staging.patches; // the first product reaches every target pixel
+    for (int row = piece->rows.begin; row < end_of(piece->rows); row += layout->band) {
+        b.rows = up_to(row, layout->band, end_of(piece->rows));
+        const grd_span span = target_span(&b);
+        if (!covered) memset(piece->buffers[TARGET], 0, sizeof(float) * span.pixels * b.target_pitch);
+        for (int c = 0; c < channels; c += b.staging.depth) {
+            const range block = up_to(c, b.staging.depth, channels);
+            stage(&b, block);
+            for (int tap = 0; tap < b.staging.taps; tap++) add_tap(&b, tap, block, !covered);
+        }
+        write_span(piece->sink, piece->part, span, piece->buffers[TARGET], b.target_pitch);
+    }
+}
+
+static void run_weight_grad(const conv_piece *piece) {
+    const conv_layout *layout = piece->layout;
+    band b = band_for(piece);
+    product p = {.columns = piece->targets.count,
+                 .a = piece->buffers[STAGED],
+                 .a_columns = {b.from},
+                 .b = piece->buffers[PACKED],
+                 .c_rows = {.stride = b.target_pitch}};
+    const range values = tap_values(&b, piece->sources, &p.a_rows);
+    const size_t tap_floats = (size_t)values.count * b.target_pitch;
+    float *grads = piece->buffers[TARGET], *sums = piece->buffers[WEIGHT_SUMS];
+    p.rows = values.count;
+
+    for (int row = piece->rows.begin; row < end_of(piece->rows); row += layout->band) {
+        b.rows = up_to(row, layout->band, end_of(piece->rows));
+        stage(&b, piece->sources);
+        read_span(piece->output_grad, target_span(&b), grads, b.target_pitch);
+        add_to_bias_grad(piece, grads, target_span(&b).pixels, b.target_pitch);
+        for (int tap = 0; tap < b.staging.taps; tap++) {
+            p.depth = pair_up(&b, tap);
+            p.c = sums + tap * tap_floats;
+            p.accumulate = row > piece->rows.begin;
+            pack_rows(piece->buffers[PACKED], grads, (offsets){b.to}, p.depth, p.columns);
+            multiply(&p);
+        }
+    }
+    for (int tap = 0; tap < b.staging.taps; tap++)
+        for (int i = 0; i < values.count; i++)
+            store_weight_grad(piece, tap, values.begin + i,
+                              sums + tap * tap_floats + (size_t)i * b.target_pitch);
+}
+
+void direct_layout(conv_layout *layout) {
+    const grd_conv *conv = &layout->conv;
+    const staging s = staging_for(layout);
+    const bool weight_grad = layout->pass == GRD_WEIGHT_GRAD;
+    // Each band packs all the filters again, so large ones want long bands.
+    const bool large = (size_t)conv->in_channels * conv->out_channels >= (size_t)128 * 256;
+    const int wanted = large && !weight_grad ? 512 : 192;
+    layout->image_rows = layout->target.height;
+    layout->band = even_block(conv->max_batch * layout->image_rows,
+                              grd_ceil_div(wanted, layout->target.width), 1);
+    layout->widest = weight_grad ? GRAD_BLOCK : WIDEST;
+    layout->run = weight_grad ? run_weight_grad : run_target;
+
+    const size_t pixels = (size_t)layout->band * layout->target.width;
+    const size_t pitch = odd_pitch(grd_min(layout->target.channels, layout->widest));
+    const size_t images = grd_min(conv->max_batch, (layout->band - 1) / layout->image_rows + 2);
+    const size_t reach = (size_t)layout->band * conv->y.stride +
+                         images * (conv->y.size + conv->y.stride + 2 * conv->y.padding);
+    const size_t rows = reach < images * s.height ? reach : images * s.height;
+    layout->buffers[STAGED] = rows * s.width * s.pitch;
+    layout->buffers[TARGET] = pixels * pitch;
+    layout->buffers[PACKED] = weight_grad ? pixels * pitch : (size_t)MAX_DEPTH * CHUNK;
+    layout->buffers[PAIRS] = 2 * pixels;
+    if (weight_grad) layout->buffers[WEIGHT_SUMS] = pitch * s.depth * conv->y.size * conv->x.size;
+}

@@ -1,0 +1,55 @@
+// The one matrix product that every convolution comes down to.
+#ifndef GRADUS_GEMM_H
+#define GRADUS_GEMM_H
+
+#include "src/cpu/simd.h"
+
+#define multiply PER_ISA(multiply)
+#define pack_rows PER_ISA(pack_rows)
+#define pack_columns PER_ISA(pack_columns)
+
+// The micro-kernel keeps TILE_ROWS x PANEL sums in registers.
+enum { TILE_ROWS = 6, PANEL = TILE_VECS * LANES };
+
+// Where each row or column of a matrix begins, in floats: from a table, else evenly spaced. Tables
+// let a convolution multiply its pixels where they lie.
+typedef struct {
+    const int32_t *table;
+    int stride;
+} offsets;
+
+INLINE ptrdiff_t offset_at(offsets o, int index) {
+    return o.table ? o.table[index] : (ptrdiff_t)index * o.stride;
+}
+
+// A packed [depth][columns] matrix is a series of panels, each [depth][PANEL]. Its columns are
+// padded with zeros to whole vectors, and the last panel may be narrower.
+static inline int panel_width(int columns, int column) {
+    return grd_min(PANEL, grd_round_up(columns, LANES) - column / PANEL * PANEL);
+}
+
+static inline size_t packed_at(int depth, int columns, int row, int column) {
+    return (size_t)depth * (column / PANEL * PANEL) + (size_t)row * panel_width(columns, column) +
+           column % PANEL;
+}
+
+// Packs the matrix whose rows begin at from + rows.
+void pack_rows(float *packed, const float *from, offsets rows, int depth, int columns);
+
+// Packs the matrix whose columns begin `stride` floats apart.
+void pack_columns(float *packed, const float *from, size_t stride, int depth, int columns);
+
+// c = a * b, or c += a * b.
+typedef struct {
+    int rows, depth, columns;
+    const float *a;
+    offsets a_rows, a_columns;
+    const float *b; // packed
+    float *c;       // its rows have room for whole vectors
+    offsets c_rows;
+    bool accumulate;
+} product;
+
+void multiply(const product *p);
+
+#endif

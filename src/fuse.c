@@ -1,0 +1,84 @@
+// Decides which ops run inside their neighbours, and which tensors are never stored.
+#include "src/planner.h"
+
+static grd_stage *stage_of(const grd_plan *plan, const grd_tensor *tensor) {
+    return &plan->stages[tensor->id];
+}
+
+// Gives every tensor that the outputs depend on a stage of its own.
+static void find_needed(grd_plan *plan) {
+    for (int id = plan->tensors - 1; id >= 0; id--) {
+        const grd_tensor *node = grd_graph_tensor(plan->graph, id);
+        grd_stage *stage = &plan->stages[id];
+        stage->kept |= !node->op;
+        if (!stage->kept && stage->readers == 0) continue;
+        stage->node = node;
+        stage->relu = grd_has_trait(node, GRD_RECTIFIES);
+        if (grd_has_trait(node, GRD_ADDS)) stage->residual = node->inputs[1];
+        for (int i = 0; i < GRD_MAX_INPUTS && node->inputs[i]; i++)
+            stage_of(plan, node->inputs[i])->readers++;
+    }
+}
+
+static bool is_private(const grd_stage *stage) { return stage->readers == 1 && !stage->kept; }
+
+static bool has_tail(const grd_stage *stage) { return stage->residual || stage->relu; }
+
+// Moves the work of `producer` into `stage`, which is later, so all its inputs are ready by then.
+static void absorb(grd_stage *stage, grd_stage *producer) {
+    stage->node = producer->node;
+    if (producer->norm) stage->norm = producer->norm;
+    if (producer->residual) stage->residual = producer->residual;
+    producer->node = NULL;
+}
+
+static void merge_with_producer(grd_plan *plan, grd_stage *stage) {
+    const grd_tensor *node = stage->node;
+    if (!node || !node->op) return;
+    grd_stage *producer = stage_of(plan, node->inputs[0]);
+
+    if (grd_has_trait(node, GRD_RECTIFIES)) {
+        if (is_private(producer)) absorb(stage, producer);
+    } else if (grd_has_trait(node, GRD_ADDS)) {
+        for (int i = 0; i < 2; i++) {
+            producer = stage_of(plan, node->inputs[i]);
+            if (!is_private(producer) || has_tail(producer)) continue;
+            stage->residual = node->inputs[1 - i];
+            absorb(stage, producer);
+            return;
+        }
+    } else if (grd_has_trait(node, GRD_NORMALISES) && !plan->options.training) {
+        if (!is_private(producer) || has_tail(producer) || producer->norm ||
+            grd_has_trait(producer->node, GRD_NORMALISES))
+            return;
+        stage->norm = node;
+        absorb(stage, producer);
+    }
+}
+
+// A normalised tensor is one multiply-add away from its input, and so is that input's gradient from
+// its own. Readers can redo that for less than a trip through memory costs.
+static void choose_lazy(grd_plan *plan, int id) {
+    grd_stage *stage = &plan->stages[id];
+    const grd_tensor *node = stage->node;
+    if (grd_has_trait(node, GRD_READS_STORED)) stage_of(plan, node->inputs[0])->lazy = false;
+    if (!grd_has_trait(node, GRD_NORMALISES)) return;
+
+    stage->lazy = !stage->residual && !stage->kept;
+    grd_stage *input = stage_of(plan, node->inputs[0]);
+    if (is_private(input) && !input->relu && !grd_has_trait(input->node, GRD_NORMALISES))
+        input->lazy_grad = grd_graph_tensor(plan->graph, id);
+}
+
+void grd_fuse(grd_plan *plan) {
+    find_needed(plan);
+    if (!plan->options.unfused) {
+        for (int id = 0; id < plan->tensors; id++) merge_with_producer(plan, &plan->stages[id]);
+        for (int id = 0; id < plan->tensors; id++) choose_lazy(plan, id);
+    }
+    for (int id = 0; id < plan->tensors; id++) {
+        const grd_tensor *node = plan->stages[id].node;
+        if (plan->options.training && grd_has_trait(node, GRD_NORMALISES))
+            stage_of(plan, node->inputs[0])->summed = true;
+    }
+}

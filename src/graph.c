@@ -1,0 +1,207 @@
+#include "src/op.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct grd_graph {
+    grd_error error; // the first failure while building
+    grd_tensor **tensors;
+    int count;
+    grd_param *params, **last_link;
+    grd_pages values, grads;
+};
+
+grd_graph *grd_graph_create(grd_error *error) {
+    grd_graph *graph = grd_alloc(1, sizeof *graph, error);
+    if (graph) graph->last_link = &graph->params;
+    return graph;
+}
+
+void grd_graph_free(grd_graph *graph) {
+    if (!graph) return;
+    for (int i = 0; i < graph->count; i++) free(graph->tensors[i]);
+    for (grd_param *param = graph->params, *next = NULL; param; param = next) {
+        next = param->next;
+        free(param);
+    }
+    grd_pages_free(&graph->values);
+    grd_pages_free(&graph->grads);
+    free(graph->tensors);
+    free(graph);
+}
+
+grd_tensor *grd_graph_refuse(grd_graph *graph, const char *format, ...) {
+    if (graph->error.status != GRD_OK) return NULL;
+    graph->error.status = GRD_BAD_USAGE;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(graph->error.message, sizeof graph->error.message, format, arguments);
+    va_end(arguments);
+    return NULL;
+}
+
+bool grd_usable(const grd_tensor *x) { return x && x->graph->error.status == GRD_OK; }
+
+static grd_tensor *append(grd_graph *graph, grd_tensor node) {
+    const grd_shape shape = node.shape;
+    if (graph->error.status != GRD_OK) return NULL;
+    if (shape.channels < 1 || shape.height < 1 || shape.width < 1 || shape.height > GRD_MAX_SIDE ||
+        shape.width > GRD_MAX_SIDE || grd_shape_size(shape) > GRD_MAX_SAMPLE_SIZE)
+        return grd_graph_refuse(graph,
+                                "%s: a %dx%dx%d tensor is outside the limits of 1 to %d pixels a "
+                                "side and %d values",
+                                node.op ? node.op->name : "input", shape.channels, shape.height,
+                                shape.width, GRD_MAX_SIDE, GRD_MAX_SAMPLE_SIZE);
+
+    grd_tensor **tensors = realloc(graph->tensors, (size_t)(graph->count + 1) * sizeof(void *));
+    if (tensors) graph->tensors = tensors;
+    grd_tensor *tensor = tensors ? malloc(sizeof *tensor) : NULL;
+    if (!tensor) {
+        grd_error_set(&graph->error, GRD_FAILED, "out of memory");
+        return NULL;
+    }
+    *tensor = node;
+    tensor->graph = graph;
+    tensor->id = graph->count;
+    return graph->tensors[graph->count++] = tensor;
+}
+
+grd_tensor *grd_input(grd_graph *graph, grd_shape shape, bool wants_gradient) {
+    return append(graph, (grd_tensor){.shape = shape, .differentiable = wants_gradient});
+}
+
+grd_tensor *grd_graph_add(grd_tensor node) {
+    grd_graph *graph = node.inputs[0]->graph;
+    for (int i = 0; i < GRD_MAX_INPUTS && node.inputs[i]; i++) {
+        if (node.inputs[i]->graph != graph)
+            return grd_graph_refuse(graph, "%s: the inputs are of two graphs", node.op->name);
+        node.differentiable |= node.inputs[i]->differentiable;
+    }
+    if (node.params[0]) {
+        const char *name = node.params[0]->name;
+        node.differentiable = true;
+        memcpy(node.owner, name, (size_t)(strrchr(name, '.') - name));
+    }
+    return append(graph, node);
+}
+
+static grd_axis slide(int in, int size, int stride, int padding) {
+    return (grd_axis){in, (in + 2 * padding - size) / stride + 1, size, stride, padding};
+}
+
+bool grd_slide_window(grd_tensor *node, int height, int width, int stride, int padding) {
+    const grd_shape in = node->inputs[0]->shape;
+    if (height < 1 || width < 1 || stride < 1 || stride > GRD_MAX_SIDE || padding < 0 ||
+        padding > GRD_MAX_SIDE || height > in.height + 2 * padding ||
+        width > in.width + 2 * padding) {
+        grd_graph_refuse(node->inputs[0]->graph,
+                         "%s: a %dx%d window with stride %d and padding %d does not fit a %dx%d map",
+                         node->op->name, height, width, stride, padding, in.height, in.width);
+        return false;
+    }
+    node->y = slide(in.height, height, stride, padding);
+    node->x = slide(in.width, width, stride, padding);
+    node->shape.height = node->y.out;
+    node->shape.width = node->x.out;
+    return true;
+}
+
+grd_param *grd_graph_param(grd_graph *graph, const char *owner, const char *name, grd_param like) {
+    double size = 1;
+    for (int i = 0; i < like.rank; i++) size *= grd_max(like.dims[i], 0);
+    if (size < 1 || size > GRD_MAX_PARAM_SIZE)
+        grd_graph_refuse(graph, "%s.%s: %.0f values are outside the limits of 1 to %d", owner, name,
+                         size, GRD_MAX_PARAM_SIZE);
+    if (snprintf(like.name, sizeof like.name, "%s.%s", owner, name) >= (int)sizeof like.name)
+        grd_graph_refuse(graph, "the name %s.%s is too long", owner, name);
+    for (const grd_param *other = graph->params; other; other = other->next)
+        if (strcmp(other->name, like.name) == 0)
+            grd_graph_refuse(graph, "two parameters are named %s", like.name);
+    if (graph->error.status != GRD_OK) return NULL;
+
+    grd_param *param = grd_alloc(1, sizeof *param, &graph->error);
+    if (!param) return NULL;
+    *param = like;
+    param->size = (size_t)size;
+    param->taps = like.rank == 4 ? like.dims[2] * like.dims[3] : grd_max(like.taps, 1);
+    param->next = NULL;
+    *graph->last_link = param;
+    graph->last_link = &param->next;
+    return param;
+}
+
+size_t grd_param_position(const grd_param *param, size_t index) {
+    if (param->rank < 2) return index;
+    const uint32_t outs = (uint32_t)param->dims[0], taps = (uint32_t)param->taps;
+    const uint32_t per_out = (uint32_t)param->size / outs;
+    const uint32_t out = (uint32_t)index / per_out, rest = (uint32_t)index % per_out;
+    return (size_t)(rest % taps * (per_out / taps) + rest / taps) * outs + out;
+}
+
+typedef struct {
+    const grd_param *param;
+    grd_key key;
+} draw_job;
+
+static void draw_part(const void *context, int part, int thread) {
+    (void)thread;
+    const draw_job *job = context;
+    const grd_init init = job->param->init;
+    const int size = (int)job->param->size, end = grd_cut(size, GRD_PARTS, part + 1);
+    for (int i = grd_cut(size, GRD_PARTS, part); i < end; i++)
+        job->param->value[i] = init.scale * (init.draw ? init.draw(job->key, (uint64_t)i) : 1);
+}
+
+// Gives the trained parameters, or the others, their places from `offset` on.
+static size_t place(grd_graph *graph, bool trained, size_t offset) {
+    for (grd_param *param = graph->params; param; param = param->next) {
+        if (grd_param_trains(param) != trained) continue;
+        param->offset = offset;
+        offset += grd_whole_lines(param->size);
+    }
+    return offset;
+}
+
+bool grd_graph_finish(grd_graph *graph, const grd_device *device, uint64_t seed, grd_error *error) {
+    if (graph->error.status != GRD_OK) {
+        *error = graph->error;
+        return false;
+    }
+    const size_t trained = place(graph, true, 0), all = place(graph, false, trained);
+    if (!grd_pages_alloc(&graph->values, all * sizeof(float), "the parameters", error) ||
+        !grd_pages_alloc(&graph->grads, trained * sizeof(float), "the gradients", error))
+        return false;
+    for (grd_param *param = graph->params; param; param = param->next) {
+        param->value = (float *)graph->values.data + param->offset;
+        param->grad = grd_param_trains(param) ? (float *)graph->grads.data + param->offset : NULL;
+        grd_parallel(device, GRD_PARTS, draw_part,
+                     &(draw_job){param, grd_key_for(seed, param->name)});
+    }
+    return true;
+}
+
+grd_param *grd_graph_params(const grd_graph *graph) { return graph->params; }
+
+size_t grd_graph_size(const grd_graph *graph) {
+    size_t size = 0;
+    for (const grd_param *param = graph->params; param; param = param->next)
+        if (grd_param_trains(param)) size += param->size;
+    return size;
+}
+
+grd_graph *grd_tensor_graph(const grd_tensor *tensor) { return tensor->graph; }
+grd_shape grd_tensor_shape(const grd_tensor *tensor) { return tensor->shape; }
+const grd_tensor *grd_graph_tensor(const grd_graph *graph, int id) { return graph->tensors[id]; }
+
+bool grd_graph_layer(const grd_graph *graph, int index, grd_layer *layer) {
+    if (index >= graph->count) return false;
+    const grd_tensor *node = graph->tensors[index];
+    *layer = (grd_layer){node->op ? node->op->name : "input", node->owner, node->shape, 0,
+                         node->multiply_adds};
+    for (int i = 0; i < GRD_MAX_PARAMS; i++)
+        if (node->params[i] && grd_param_trains(node->params[i]))
+            layer->params += node->params[i]->size;
+    return true;
+}

@@ -1,0 +1,91 @@
+// The table of kernels that a device supplies.
+//
+// Kernels never take a bare tensor. They read through a source and write through a sink, which
+// apply the element-wise work of neighbouring ops while the data is in cache anyway. The planner
+// decides what goes into them; a kernel only calls read and write.
+#ifndef GRADUS_KERNELS_H
+#define GRADUS_KERNELS_H
+
+#include <gradus/device.h>
+
+#include <stddef.h>
+
+// Work that feeds a sum is cut into at most this many parts, by shape alone. Each part keeps its
+// own sum, and the parts are added in order, so the thread count never changes a result.
+enum { GRD_PARTS = 64 };
+
+// Reads as  relu(data * scale + shift + other * other_scale),  less the terms that are absent.
+typedef struct {
+    const float *data; // [pixels][channels]
+    int channels;
+    const float *scale, *shift; // [channels]; both or neither
+    const float *other;         // [pixels][channels]; only with a scale
+    const float *other_scale;   // [channels]
+    bool relu;                  // only with a scale
+} grd_source;
+
+// Stores  v = relu((value + bias) * scale + shift + addend),  or 0 where the gate is not positive.
+typedef struct {
+    float *data; // [pixels][channels]; NULL to take the sums alone
+    int channels;
+    const float *bias, *scale, *shift; // [channels]
+    grd_source addend, gate;           // absent without data
+    bool relu;
+    double *sums;         // [GRD_PARTS][2][channels], gaining v and v * against
+    const float *against; // [pixels][channels]; NULL for v itself
+} grd_sink;
+
+// Consecutive pixels of a tensor, and a range of their channels.
+typedef struct {
+    size_t pixel;
+    int pixels, channel, channels;
+} grd_span;
+
+// A window sliding along one image axis.
+typedef struct {
+    int in, out, size, stride, padding;
+} grd_axis;
+
+// Weights are [y.size][x.size][in_channels][out_channels].
+typedef struct {
+    grd_axis y, x;
+    int in_channels, out_channels;
+    int batch, max_batch;
+} grd_conv;
+
+typedef enum { GRD_FORWARD, GRD_INPUT_GRAD, GRD_WEIGHT_GRAD } grd_conv_pass;
+
+typedef struct {
+    grd_conv conv;
+    grd_conv_pass pass;
+    grd_source input;               // not for GRD_INPUT_GRAD
+    grd_source output_grad;         // not for GRD_FORWARD
+    const float *weights;           // not for GRD_WEIGHT_GRAD
+    grd_sink sink;                  // not for GRD_WEIGHT_GRAD
+    float *weight_grad, *bias_grad; // for GRD_WEIGHT_GRAD; the bias is optional
+    float *scratch;
+} grd_conv_job;
+
+// One input row meeting one row of windows. Each row is [width][pitch], in whole cache lines.
+typedef struct {
+    grd_axis x;
+    int pitch;
+    int tap;        // the window position of this row's first column
+    float *in;      // values, or gradients to add to
+    float *out;     // largest values so far, or their gradients
+    float *winners; // the window position of each largest value
+} grd_pool_row;
+
+struct grd_kernels {
+    // `values` is the caller's own memory, [span.pixels][pitch]. Writing may change it.
+    void (*read)(const grd_source *source, grd_span span, float *values, int pitch);
+    void (*write)(const grd_sink *sink, int part, grd_span span, float *values, int pitch);
+
+    size_t (*conv_scratch)(const grd_device *device, const grd_conv *conv, grd_conv_pass pass);
+    void (*conv)(const grd_device *device, const grd_conv_job *job);
+
+    void (*max_pool_row)(const grd_pool_row *row);
+    void (*max_unpool_row)(const grd_pool_row *row);
+};
+
+#endif

@@ -1,0 +1,94 @@
+// Convolution, and the linear layer: a convolution whose window is the whole map.
+#include "src/op.h"
+
+enum { WEIGHT, BIAS };
+
+static const grd_op linear_op;
+
+static grd_conv geometry(const grd_call *call, grd_conv_pass pass) {
+    const grd_tensor *node = call->node;
+    grd_conv conv = {node->y,     node->x,        node->inputs[0]->shape.channels, node->shape.channels,
+                     call->batch, call->max_batch};
+    // Reading the map as one long pixel is faster, and the weights are in the same order. The
+    // input's gradient keeps its channels, because its sink works per channel.
+    if (node->op == &linear_op && pass != GRD_INPUT_GRAD) {
+        conv.in_channels *= conv.y.in * conv.x.in;
+        conv.y = conv.x = (grd_axis){.in = 1, .out = 1, .size = 1, .stride = 1};
+    }
+    return conv;
+}
+
+static size_t scratch(const grd_call *call) {
+    size_t floats = 0;
+    for (grd_conv_pass pass = GRD_FORWARD; pass <= GRD_WEIGHT_GRAD; pass++) {
+        if (pass != GRD_FORWARD && !call->training) continue;
+        if (pass == GRD_INPUT_GRAD && !call->node->inputs[0]->differentiable) continue;
+        const grd_conv conv = geometry(call, pass);
+        floats = grd_larger(floats, call->device->kernels->conv_scratch(call->device, &conv, pass));
+    }
+    return floats;
+}
+
+static void run(const grd_call *call, grd_conv_pass pass, grd_sink sink) {
+    grd_conv_job job = {.conv = geometry(call, pass),
+                        .pass = pass,
+                        .input = call->in[0],
+                        .output_grad = call->out_grad,
+                        .weights = call->node->params[WEIGHT]->value,
+                        .sink = sink,
+                        .weight_grad = call->param_grads[WEIGHT],
+                        .bias_grad = call->param_grads[BIAS],
+                        .scratch = call->scratch};
+    job.input.channels = job.conv.in_channels;
+    call->device->kernels->conv(call->device, &job);
+}
+
+static void forward(const grd_call *call) {
+    grd_sink sink = call->out;
+    if (call->node->params[BIAS]) sink.bias = call->node->params[BIAS]->value;
+    run(call, GRD_FORWARD, sink);
+}
+
+static void param_grads(const grd_call *call) { run(call, GRD_WEIGHT_GRAD, (grd_sink){0}); }
+static void input_grads(const grd_call *call) { run(call, GRD_INPUT_GRAD, call->in_grad[0]); }
+
+static const grd_op conv_op = {.name = "conv",
+                               .traits = GRD_REREADS,
+                               .scratch = scratch,
+                               .forward = forward,
+                               .param_grads = param_grads,
+                               .input_grads = input_grads};
+
+static const grd_op linear_op = {.name = "linear",
+                                 .traits = GRD_REREADS | GRD_READS_STORED,
+                                 .scratch = scratch,
+                                 .forward = forward,
+                                 .param_grads = param_grads,
+                                 .input_grads = input_grads};
+
+static grd_tensor *add(grd_tensor node, int height, int width, int stride, int padding) {
+    const grd_tensor *x = node.inputs[0];
+    const grd_param *weight = node.params[WEIGHT], *bias = node.params[BIAS];
+    const int outs = node.shape.channels = weight->dims[0];
+    if (weight->taps != height * width ||
+        weight->size != (size_t)outs * (size_t)weight->taps * (size_t)x->shape.channels)
+        return grd_graph_refuse(x->graph, "%s does not fit a %dx%dx%d input", weight->name,
+                                x->shape.channels, x->shape.height, x->shape.width);
+    if (bias && bias->size != (size_t)outs)
+        return grd_graph_refuse(x->graph, "%s needs %d values", bias->name, outs);
+    if (!grd_slide_window(&node, height, width, stride, padding)) return NULL;
+    node.multiply_adds = (double)weight->size * node.y.out * node.x.out;
+    return grd_graph_add(node);
+}
+
+grd_tensor *grd_conv2d(grd_tensor *x, grd_param *weight, grd_param *bias, int stride, int padding) {
+    if (!grd_usable(x)) return NULL;
+    const grd_tensor node = {.op = &conv_op, .inputs = {x}, .params = {weight, bias}};
+    return add(node, weight->dims[2], weight->dims[3], stride, padding);
+}
+
+grd_tensor *grd_linear(grd_tensor *x, grd_param *weight, grd_param *bias) {
+    if (!grd_usable(x)) return NULL;
+    const grd_tensor node = {.op = &linear_op, .inputs = {x}, .params = {weight, bias}};
+    return add(node, x->shape.height, x->shape.width, 1, 0);
+}

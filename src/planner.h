@@ -1,0 +1,94 @@
+// The planner's three phases: fuse ops into stages, schedule the stages' forward and backward
+// steps, and place the steps' buffers.
+#ifndef GRADUS_PLANNER_H
+#define GRADUS_PLANNER_H
+
+#include <gradus/plan.h>
+
+#include "src/op.h"
+
+// How one tensor is produced:  relu(norm(node(inputs)) + residual),  less the absent parts.
+typedef struct {
+    const grd_tensor *node; // NULL if the tensor is not needed, or is inside another's stage
+    const grd_tensor *norm; // a normalisation folded in, outside training
+    const grd_tensor *residual;
+    bool relu;
+
+    bool kept;   // an input or an output, which the caller reads or writes
+    int readers; // ops that read it
+    bool summed; // a normalisation needs its statistics
+    bool lazy;   // never stored: its readers normalise the node's input as they go
+    // Its gradient is never stored: readers derive it from that of this tensor, its normalised form.
+    const grd_tensor *lazy_grad;
+
+    // While scheduling the backward pass:
+    int pending;               // contributions to its gradient still to come
+    const grd_tensor *partial; // whose gradient equals the contributions so far
+} grd_stage;
+
+typedef enum {
+    GRD_VALUES,
+    GRD_GRADIENT,
+    GRD_SEED, // the gradient that the caller supplies
+    GRD_SAVED,
+    GRD_VALUE_SUMS,
+    GRD_GRADIENT_SUMS,
+    GRD_SPARE_GRADS, // a node's share of the gradients of parameters that others use too
+    GRD_BUFFER_KINDS,
+} grd_buffer_kind;
+
+typedef struct {
+    size_t floats;   // 0 if unused
+    int first, last; // the steps that it must live through
+    size_t offset;   // in the arena, in floats
+} grd_buffer;
+
+typedef struct {
+    grd_pass *run;
+    const char *pass;
+    grd_call call;
+    double seconds;
+} grd_plan_step;
+
+struct grd_plan {
+    grd_device device;
+    grd_plan_options options;
+    const grd_graph *graph;
+    const grd_tensor *root; // where the backward pass starts
+
+    int tensors;
+    grd_stage *stages;   // [tensors]
+    grd_buffer *buffers; // [tensors][GRD_BUFFER_KINDS]
+
+    grd_plan_step *steps;
+    int forward_steps, step_count;
+    size_t scratch_floats;
+    grd_pages arena, scratch;
+
+    int batch; // of the last forward pass
+    uint64_t step;
+};
+
+// Enough for a tensor's forward, copy, statistics and gradient steps.
+enum { GRD_STEPS_PER_TENSOR = 8 };
+
+static inline bool grd_has_trait(const grd_tensor *node, grd_trait trait) {
+    return node && node->op && (node->op->traits & trait);
+}
+
+static inline grd_buffer *grd_buffer_of(const grd_plan *plan, const grd_tensor *tensor,
+                                        grd_buffer_kind kind) {
+    return &plan->buffers[(size_t)tensor->id * GRD_BUFFER_KINDS + kind];
+}
+
+// Fills plan->stages, in which the outputs are already marked as kept.
+void grd_fuse(grd_plan *plan);
+
+// Fills plan->steps, and notes each buffer's size and lifetime. It runs twice: once to learn those,
+// and again, once the arena exists, to point the steps into it.
+void grd_schedule(grd_plan *plan);
+
+// Gives each buffer an offset, so that no two that live together overlap.
+bool grd_place_buffers(grd_buffer *buffers, int count, size_t *total_floats, grd_error *error);
+
+#endif

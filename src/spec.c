@@ -1,0 +1,97 @@
+// `name:key=value,key=value`, to and from text.
+#include <gradus/options.h>
+
+#include "src/base.h"
+
+#include <assert.h>
+#include <string.h>
+
+static const char *setting_name(const void *items, int index) {
+    const grd_spec *spec = items;
+    return index < spec->count ? spec->settings[index].option->name : NULL;
+}
+
+static bool assign(grd_setting *setting, const char *text, bool given, grd_error *error) {
+    *setting = (grd_setting){.option = setting->option};
+    if (!text) return true;
+    if (strlen(text) >= sizeof setting->text)
+        return GRD_REFUSE(error, "%s: the value is too long", setting->option->name);
+    grd_append(setting->text, sizeof setting->text, "%s", text);
+    setting->given = given;
+    return grd_option_parse(setting->option, text, &setting->value, error);
+}
+
+static grd_setting *find_setting(grd_spec *spec, const char *name, grd_error *error) {
+    const int index = grd_find_name("option", name, setting_name, spec, error);
+    return index < 0 ? NULL : &spec->settings[index];
+}
+
+static bool declare(grd_spec *spec, const grd_option *options, grd_error *error) {
+    for (; options && options->name; options++) {
+        assert(spec->count < GRD_MAX_OPTIONS);
+        grd_setting *setting = &spec->settings[spec->count++];
+        setting->option = options;
+        if (!assign(setting, options->initial, false, error)) return false;
+    }
+    return true;
+}
+
+static bool assign_pairs(grd_spec *spec, const char *pairs, bool given, grd_error *error) {
+    char copy[GRD_SPEC_LENGTH] = "";
+    if (pairs) grd_append(copy, sizeof copy, "%s", pairs);
+    for (char *rest = pairs ? copy : NULL; rest;) {
+        char *value = strsep(&rest, ",");
+        value += strspn(value, " ");
+        const char *key = strsep(&value, "=");
+        if (!value)
+            return GRD_REFUSE(error, "'%s' is not key=value (lists take slashes, as in 512/256)",
+                              key);
+        grd_setting *setting = find_setting(spec, key, error);
+        if (!setting) return false;
+        if (setting->given) return GRD_REFUSE(error, "%s is given twice", setting->option->name);
+        if (!assign(setting, value, given, error)) return false;
+    }
+    return true;
+}
+
+bool grd_spec_parse(grd_spec *spec, const grd_registry *registry, const char *text,
+                    grd_error *error) {
+    char copy[GRD_SPEC_LENGTH] = "", *pairs = copy;
+    if (strlen(text) >= sizeof copy)
+        return GRD_REFUSE(error, "the %s's text is too long", registry->noun);
+    grd_append(copy, sizeof copy, "%s", text);
+    *spec = (grd_spec){.kind = grd_find_kind(registry, strsep(&pairs, ":"), error)};
+    if (!spec->kind) return false;
+    if (declare(spec, registry->common, error) && declare(spec, spec->kind->options, error) &&
+        assign_pairs(spec, spec->kind->defaults, false, error) &&
+        assign_pairs(spec, pairs, true, error))
+        return true;
+    return GRD_REFUSE(error, "%s %s: %s", registry->noun, spec->kind->name, error->message);
+}
+
+bool grd_spec_set(grd_spec *spec, const char *name, const char *text, grd_error *error) {
+    grd_setting *setting = find_setting(spec, name, error);
+    return setting && assign(setting, text, true, error);
+}
+
+const grd_setting *grd_spec_get(const grd_spec *spec, const char *name) {
+    int i = 0;
+    while (i < spec->count && strcmp(spec->settings[i].option->name, name) != 0) i++;
+    assert(i < spec->count);
+    return &spec->settings[i];
+}
+
+double grd_number(const grd_spec *spec, const char *name) {
+    return grd_spec_get(spec, name)->value.numbers[0];
+}
+
+void grd_spec_format(const grd_spec *spec, bool defaults_too, char text[GRD_SPEC_LENGTH]) {
+    text[0] = '\0';
+    grd_append(text, GRD_SPEC_LENGTH, "%s", spec->kind->name);
+    char separator = ':';
+    for (const grd_setting *s = spec->settings; s < spec->settings + spec->count; s++) {
+        if (!s->text[0] || !(s->given || defaults_too)) continue;
+        grd_append(text, GRD_SPEC_LENGTH, "%c%s=%s", separator, s->option->name, s->text);
+        separator = ',';
+    }
+}
