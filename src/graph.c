@@ -96,9 +96,10 @@ bool grd_slide_window(grd_tensor *node, int height, int width, int stride, int p
     if (height < 1 || width < 1 || stride < 1 || stride > GRD_MAX_SIDE || padding < 0 ||
         padding > GRD_MAX_SIDE || height > in.height + 2 * padding ||
         width > in.width + 2 * padding) {
-        grd_graph_refuse(node->inputs[0]->graph,
-                         "%s: a %dx%d window with stride %d and padding %d does not fit a %dx%d map",
-                         node->op->name, height, width, stride, padding, in.height, in.width);
+        grd_graph_refuse(
+            node->inputs[0]->graph,
+            "%s: a %dx%d window with stride %d and padding %d does not fit a %dx%d map",
+            node->op->name, height, width, stride, padding, in.height, in.width);
         return false;
     }
     node->y = slide(in.height, height, stride, padding);

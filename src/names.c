@@ -35,8 +35,8 @@ static int edit_distance(const folded *a, const folded *b) {
     for (int i = 1; i <= a->length; i++)
         for (int j = 1; j <= b->length; j++) {
             const char x = a->letters[i - 1], y = b->letters[j - 1];
-            cost[i][j] = grd_min(grd_min(cost[i - 1][j], cost[i][j - 1]) + 1,
-                                 cost[i - 1][j - 1] + (x != y));
+            cost[i][j] =
+                grd_min(grd_min(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + (x != y));
             if (i > 1 && j > 1 && x == b->letters[j - 2] && y == a->letters[i - 2])
                 cost[i][j] = grd_min(cost[i][j], cost[i - 2][j - 2] + 1);
         }

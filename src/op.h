@@ -118,7 +118,9 @@ const grd_tensor *grd_graph_tensor(const grd_graph *graph, int id);
 bool grd_slide_window(grd_tensor *node, int height, int width, int stride, int padding);
 
 // The passes of an op that gives a row of its output, and a row of its first input's gradient.
-#define GRD_BY_ROWS(output, input_grad) .forward = grd_rows_forward, .input_grads = grd_rows_backward, .output_row = (output), .input_grad_row = (input_grad)
+#define GRD_BY_ROWS(output, input_grad)                                                            \
+    .forward = grd_rows_forward, .input_grads = grd_rows_backward, .output_row = (output),         \
+    .input_grad_row = (input_grad)
 
 void grd_rows_forward(const grd_call *call);
 void grd_rows_backward(const grd_call *call);

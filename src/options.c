@@ -39,13 +39,14 @@ static bool parse_unit(const char *suffix, grd_unit *unit) {
 
 static bool parse_item(const grd_option *option, const char *item, double *number, grd_unit *unit,
                        grd_error *error) {
-    if (option->type == GRD_SWITCH) return parse_choice("false|true", item, number, error);
-    if (option->type == GRD_CHOICE) return parse_choice(option->range, item, number, error);
+    if (grd_item_type(option) == GRD_SWITCH) return parse_choice("false|true", item, number, error);
+    if (grd_item_type(option) == GRD_CHOICE)
+        return parse_choice(option->range, item, number, error);
 
     char *end = NULL;
     *number = strtod(item, &end);
     const bool numeric = end != item && isfinite(*number);
-    if (option->type == GRD_MOMENT) {
+    if (grd_item_type(option) == GRD_MOMENT) {
         if (numeric && parse_unit(end, unit) && *number >= 0 &&
             (*unit != GRD_PERCENT || *number <= 100))
             return true;
@@ -53,7 +54,7 @@ static bool parse_item(const grd_option *option, const char *item, double *numbe
                           item);
     }
     if (!numeric || *end) return GRD_REFUSE(error, "'%s' is not a number", item);
-    if (option->type == GRD_INTEGER && *number != floor(*number))
+    if (grd_item_type(option) == GRD_INTEGER && *number != floor(*number))
         return GRD_REFUSE(error, "'%s' is not a whole number", item);
     if (!in_range(option->range, *number))
         return GRD_REFUSE(error, "%s is outside the range %s", item, option->range);
@@ -63,12 +64,12 @@ static bool parse_item(const grd_option *option, const char *item, double *numbe
 static bool parse_items(const grd_option *option, const char *text, grd_value *value,
                         grd_error *error) {
     if (!*text) return GRD_REFUSE(error, "the value is missing");
-    if (option->type == GRD_TEXT) return true;
+    if (grd_item_type(option) == GRD_TEXT) return true;
     for (;; text++) {
         if (value->count == GRD_MAX_LIST)
             return GRD_REFUSE(error, "a list holds at most %d values", GRD_MAX_LIST);
         text += strspn(text, " ");
-        const size_t length = strcspn(text, option->list ? "/," : "");
+        const size_t length = strcspn(text, option->type & GRD_LIST ? "/," : "");
         if (length >= LONGEST_ITEM) return GRD_REFUSE(error, "the value is too long");
         char item[LONGEST_ITEM] = "";
         memcpy(item, text, length);

@@ -29,7 +29,7 @@ static bool build(grd_plan *plan, const grd_tensor *const *outputs, int count, g
 
     for (int i = 0; i < count; i++) plan->stages[outputs[i]->id].kept = true;
     grd_fuse(plan);
-    grd_schedule(plan);
+    grd_schedule_steps(plan);
     size_t floats = 0;
     if (!grd_place_buffers(plan->buffers, plan->tensors * GRD_BUFFER_KINDS, &floats, error) ||
         !grd_pages_alloc(&plan->arena, floats * sizeof(float),
@@ -37,7 +37,7 @@ static bool build(grd_plan *plan, const grd_tensor *const *outputs, int count, g
         !grd_pages_alloc(&plan->scratch, plan->scratch_floats * sizeof(float),
                          "the kernels' scratch space", error))
         return false;
-    grd_schedule(plan);
+    grd_schedule_steps(plan);
     return true;
 }
 

@@ -18,7 +18,8 @@ typedef struct {
     int readers; // ops that read it
     bool summed; // a normalisation needs its statistics
     bool lazy;   // never stored: its readers normalise the node's input as they go
-    // Its gradient is never stored: readers derive it from that of this tensor, its normalised form.
+    // Its gradient is never stored: readers derive it from that of this tensor, its normalised
+    // form.
     const grd_tensor *lazy_grad;
 
     // While scheduling the backward pass:
@@ -86,7 +87,7 @@ void grd_fuse(grd_plan *plan);
 
 // Fills plan->steps, and notes each buffer's size and lifetime. It runs twice: once to learn those,
 // and again, once the arena exists, to point the steps into it.
-void grd_schedule(grd_plan *plan);
+void grd_schedule_steps(grd_plan *plan);
 
 // Gives each buffer an offset, so that no two that live together overlap.
 bool grd_place_buffers(grd_buffer *buffers, int count, size_t *total_floats, grd_error *error);

@@ -66,7 +66,8 @@ static void write_part(const void *context, int part, int thread) {
     }
 }
 
-static void write_rows(const grd_call *call, const grd_sink *sink, grd_shape shape, grd_row_pass *compute) {
+static void write_rows(const grd_call *call, const grd_sink *sink, grd_shape shape,
+                       grd_row_pass *compute) {
     const int rows = call->batch * shape.height;
     const size_t sample =
         grd_larger(grd_shape_size(shape), grd_shape_size(call->node->inputs[0]->shape));
@@ -79,7 +80,8 @@ void grd_rows_forward(const grd_call *call) {
 }
 
 void grd_rows_backward(const grd_call *call) {
-    write_rows(call, &call->in_grad[0], call->node->inputs[0]->shape, call->node->op->input_grad_row);
+    write_rows(call, &call->in_grad[0], call->node->inputs[0]->shape,
+               call->node->op->input_grad_row);
 }
 
 typedef struct {

@@ -47,10 +47,10 @@ static char *make_header(const grd_graph *graph, const char *const *metadata) {
         for (const grd_param *param = grd_graph_params(graph); param; param = param->next) {
             if (is_counter(param) != counters) continue;
             const json_int_t end = offset + (json_int_t)bytes_of(param);
-            failures |= json_object_set_new(header, param->name,
-                                            json_pack("{sssos[II]}", "dtype", dtype_of(param),
-                                                      "shape", shape_of(param), "data_offsets",
-                                                      offset, end));
+            failures |=
+                json_object_set_new(header, param->name,
+                                    json_pack("{sssos[II]}", "dtype", dtype_of(param), "shape",
+                                              shape_of(param), "data_offsets", offset, end));
             offset = end;
         }
     char *text = failures ? NULL : json_dumps(header, JSON_COMPACT);

@@ -16,6 +16,7 @@ typedef enum {
     GRD_CHOICE,  // one of the words in `range`; its number is the word's position
     GRD_MOMENT,  // a point of a run: 150, 50%, 5epochs or 500steps
     GRD_TEXT,
+    GRD_LIST = 8, // with one of the above: several values, between slashes or commas
 } grd_option_type;
 
 // Tables of options end with a zeroed entry.
@@ -25,8 +26,11 @@ typedef struct {
     const char *initial; // the default, as a user would type it, or NULL
     const char *range;   // "[0, 1)" for numbers, "whole|numerator" for a choice
     const char *help;
-    bool list; // takes several values, between slashes or commas
 } grd_option;
+
+static inline grd_option_type grd_item_type(const grd_option *option) {
+    return (grd_option_type)(option->type & ~GRD_LIST);
+}
 
 typedef enum { GRD_PLAIN, GRD_PERCENT, GRD_EPOCHS, GRD_STEPS } grd_unit;
 

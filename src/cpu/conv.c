@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-
-
 // A piece is one part of the rows, by one block of source channels, by one of target channels.
 typedef struct {
     conv_layout layout;
@@ -101,7 +99,8 @@ static void run_piece(const void *context, int index, int thread) {
     conv_piece piece = piece_for(d, thread);
     const int target = index % d->target_blocks, rest = index / d->target_blocks;
     const int source = rest % d->source_blocks, part = rest / d->source_blocks;
-    const int first = grd_cut(d->bands, d->parts, part), end = grd_cut(d->bands, d->parts, part + 1);
+    const int first = grd_cut(d->bands, d->parts, part),
+              end = grd_cut(d->bands, d->parts, part + 1);
     piece.part = part;
     piece.rows = up_to(first * layout->band, (end - first) * layout->band,
                        layout->conv.batch * layout->image_rows);
@@ -140,8 +139,8 @@ void run_conv(const grd_device *device, const grd_conv_job *job) {
     division d = divide(device, &job->conv, job->pass);
     d.job = job;
     if (d.layout.prepare)
-        grd_parallel(device, grd_ceil_div(d.layout.target.channels, PREPARED_CHANNELS), prepare_slice,
-                     &d);
+        grd_parallel(device, grd_ceil_div(d.layout.target.channels, PREPARED_CHANNELS),
+                     prepare_slice, &d);
     grd_parallel(device, d.parts * d.source_blocks * d.target_blocks, run_piece, &d);
     if (job->pass == GRD_WEIGHT_GRAD && d.parts > 1)
         grd_parallel(device, grd_ceil_div((int)d.weights, SUMMED_AT_ONCE), sum_parts, &d);

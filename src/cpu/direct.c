@@ -1,8 +1,8 @@
 // Direct convolution, for any window. A band's source rows are staged once; then each tap is one
 // matrix product over the pairs of pixels that it joins, so no padding is ever multiplied.
 //
-// A tap of a few channels is too shallow a product. There the staged rows get their padding, and the
-// whole window counts as one tap: a patch.
+// A tap of a few channels is too shallow a product. There the staged rows get their padding, and
+// the whole window counts as one tap: a patch.
 #include "src/cpu/conv.h"
 
 #include <string.h>
@@ -29,8 +29,14 @@ static staging staging_for(const conv_layout *layout) {
     const int taps = y.size * x.size;
     if (layout->pass != GRD_INPUT_GRAD && source.channels <= PATCH_CHANNELS &&
         taps * source.channels <= MAX_DEPTH && y.padding < y.size && x.padding < x.size)
-        return (staging){true, y.padding, x.padding, y.in + 2 * y.padding, x.in + 2 * x.padding,
-                         source.channels, source.channels, 1};
+        return (staging){true,
+                         y.padding,
+                         x.padding,
+                         y.in + 2 * y.padding,
+                         x.in + 2 * x.padding,
+                         source.channels,
+                         source.channels,
+                         1};
     const int most = layout->pass == GRD_WEIGHT_GRAD ? GRAD_BLOCK : MAX_DEPTH;
     const int depth = even_block(source.channels, most, GRD_LINE);
     return (staging){false, 0, 0, source.height, source.width, depth, odd_pitch(depth), taps};
@@ -49,10 +55,10 @@ static int joined(const conv_layout *layout, grd_axis axis, int target, int tap)
 typedef struct {
     const conv_piece *piece;
     staging staging;
-    range rows;           // of the target
-    ptrdiff_t first_row;  // of the staged source, counted through the batch
+    range rows;          // of the target
+    ptrdiff_t first_row; // of the staged source, counted through the batch
     int target_pitch;
-    int32_t *from, *to;   // the pairs: offsets into the staged source, and into the target
+    int32_t *from, *to;       // the pairs: offsets into the staged source, and into the target
     int32_t patch[MAX_DEPTH]; // the offset of each value in a patch
 } band;
 
@@ -98,10 +104,12 @@ static void stage(band *b, range channels) {
             const ptrdiff_t image = row / layout->image_rows, at = image * s.height + s.pad_y + y;
             if (y < 0 || at <= done) continue;
             done = at;
-            const grd_span span = {(size_t)(image * layout->source.height + y) * layout->source.width,
+            const grd_span span = {(size_t)(image * layout->source.height + y) *
+                                       layout->source.width,
                                    layout->source.width, channels.begin, channels.count};
             read_span(b->piece->source, span,
-                      staged + (at - b->first_row) * row_floats + (size_t)s.pad_x * s.pitch, s.pitch);
+                      staged + (at - b->first_row) * row_floats + (size_t)s.pad_x * s.pitch,
+                      s.pitch);
         }
 }
 
@@ -130,8 +138,8 @@ static int pair_up(const band *b, int tap) {
     int count = 0, at = b->rows.begin % layout->image_rows;
     int top = (int)((ptrdiff_t)(b->rows.begin / layout->image_rows) * s.height - b->first_row);
     for (int row = 0; row < b->rows.count; row++) {
-        const int y = s.patches ? at * layout->conv.y.stride
-                                : joined(layout, layout->conv.y, at, tap_y);
+        const int y =
+            s.patches ? at * layout->conv.y.stride : joined(layout, layout->conv.y, at, tap_y);
         const int from = (top + y) * s.width + x.source, to = row * layout->target.width + x.target;
         for (int i = 0; y >= 0 && i < x.count; i++, count++) {
             b->from[count] = (from + i * x.source_step) * s.pitch;
@@ -163,9 +171,9 @@ static void add_tap(const band *b, int tap, range channels, bool accumulate) {
     const conv_piece *piece = b->piece;
     product p = {.rows = pair_up(b, tap),
                  .a = piece->buffers[STAGED],
-                 .a_rows = {b->from},
+                 .a_rows.table = b->from,
                  .b = piece->buffers[PACKED],
-                 .c_rows = {b->to},
+                 .c_rows.table = b->to,
                  .accumulate = accumulate};
     const range values = tap_values(b, channels, &p.a_columns);
     for (int c = 0; p.rows > 0 && c < piece->targets.count; c += CHUNK) {
@@ -186,7 +194,8 @@ static void run_target(const conv_piece *piece) {
     for (int row = piece->rows.begin; row < end_of(piece->rows); row += layout->band) {
         b.rows = up_to(row, layout->band, end_of(piece->rows));
         const grd_span span = target_span(&b);
-        if (!covered) memset(piece->buffers[TARGET], 0, sizeof(float) * span.pixels * b.target_pitch);
+        if (!covered)
+            memset(piece->buffers[TARGET], 0, sizeof(float) * span.pixels * b.target_pitch);
         for (int c = 0; c < channels; c += b.staging.depth) {
             const range block = up_to(c, b.staging.depth, channels);
             stage(&b, block);
@@ -201,7 +210,7 @@ static void run_weight_grad(const conv_piece *piece) {
     band b = band_for(piece);
     product p = {.columns = piece->targets.count,
                  .a = piece->buffers[STAGED],
-                 .a_columns = {b.from},
+                 .a_columns.table = b.from,
                  .b = piece->buffers[PACKED],
                  .c_rows = {.stride = b.target_pitch}};
     const range values = tap_values(&b, piece->sources, &p.a_rows);
@@ -218,7 +227,7 @@ static void run_weight_grad(const conv_piece *piece) {
             p.depth = pair_up(&b, tap);
             p.c = sums + tap * tap_floats;
             p.accumulate = row > piece->rows.begin;
-            pack_rows(piece->buffers[PACKED], grads, (offsets){b.to}, p.depth, p.columns);
+            pack_rows(piece->buffers[PACKED], grads, (offsets){.table = b.to}, p.depth, p.columns);
             multiply(&p);
         }
     }

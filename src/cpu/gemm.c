@@ -9,17 +9,22 @@ typedef struct {
 INLINE void add_outer_product(vec sums[TILE_ROWS][TILE_VECS], const strip *s, ptrdiff_t at,
                               const float *b, int rows, int vecs) {
     vec right[TILE_VECS];
-    UNROLL for (int j = 0; j < vecs; j++) right[j] = load(b + (ptrdiff_t)j * LANES);
-    UNROLL for (int i = 0; i < rows; i++) {
+    UNROLL
+    for (int j = 0; j < vecs; j++) right[j] = load(b + (ptrdiff_t)j * LANES);
+    UNROLL
+    for (int i = 0; i < rows; i++) {
         const vec left = splat(s->a[i][at]);
-        UNROLL for (int j = 0; j < vecs; j++) sums[i][j] = mul_add(left, right[j], sums[i][j]);
+        UNROLL
+        for (int j = 0; j < vecs; j++) sums[i][j] = mul_add(left, right[j], sums[i][j]);
     }
 }
 
 INLINE void micro_kernel(const product *p, const strip *s, int column, int rows, int vecs) {
     vec sums[TILE_ROWS][TILE_VECS];
-    UNROLL for (int i = 0; i < rows; i++) {
-        UNROLL for (int j = 0; j < vecs; j++) sums[i][j] = splat(0);
+    UNROLL
+    for (int i = 0; i < rows; i++) {
+        UNROLL
+        for (int j = 0; j < vecs; j++) sums[i][j] = splat(0);
     }
     const ptrdiff_t width = (ptrdiff_t)vecs * LANES, stride = p->a_columns.stride;
     const float *b = p->b + (size_t)column * p->depth, *const end = b + width * p->depth;
@@ -30,8 +35,10 @@ INLINE void micro_kernel(const product *p, const strip *s, int column, int rows,
         for (ptrdiff_t at = 0; b < end; b += width, at += stride)
             add_outer_product(sums, s, at, b, rows, vecs);
 
-    UNROLL for (int i = 0; i < rows; i++) {
-        UNROLL for (int j = 0; j < vecs; j++) {
+    UNROLL
+    for (int i = 0; i < rows; i++) {
+        UNROLL
+        for (int j = 0; j < vecs; j++) {
             float *c = s->c[i] + column + (ptrdiff_t)j * LANES;
             store(c, p->accumulate ? sums[i][j] + load(c) : sums[i][j]);
         }
@@ -41,14 +48,16 @@ INLINE void micro_kernel(const product *p, const strip *s, int column, int rows,
 // The strip of a stays in the first-level cache while b streams past it.
 INLINE void multiply_strip(const product *p, int first, int rows) {
     strip s;
-    UNROLL for (int i = 0; i < rows; i++) {
+    UNROLL
+    for (int i = 0; i < rows; i++) {
         s.a[i] = p->a + offset_at(p->a_rows, first + i);
         s.c[i] = p->c + offset_at(p->c_rows, first + i);
     }
     int column = 0;
     for (; p->columns - column > PANEL - LANES; column += PANEL)
         micro_kernel(p, &s, column, rows, TILE_VECS);
-    UNROLL for (int vecs = 1; vecs < TILE_VECS; vecs++) {
+    UNROLL
+    for (int vecs = 1; vecs < TILE_VECS; vecs++) {
         if (panel_width(p->columns, column) == vecs * LANES)
             micro_kernel(p, &s, column, rows, vecs);
     }
@@ -57,7 +66,8 @@ INLINE void multiply_strip(const product *p, int first, int rows) {
 void multiply(const product *p) {
     const product local = *p;
     int first = 0;
-    // A strip of under 4 rows cannot keep the multipliers busy, so 7 or 8 rows go as 4 and the rest.
+    // A strip of under 4 rows cannot keep the multipliers busy, so 7 or 8 rows go as 4 and the
+    // rest.
     for (; local.rows - first == TILE_ROWS || local.rows - first > 8; first += TILE_ROWS)
         multiply_strip(&local, first, TILE_ROWS);
     for (int rows = 0; first < local.rows; first += rows) {

@@ -7,7 +7,8 @@ void pack_rows(float *packed, const float *from, offsets rows, int depth, int co
         const float *row = from + offset_at(rows, k);
         float *to = packed + (size_t)k * PANEL;
         for (int column = 0; column < whole; column += PANEL, to += (size_t)depth * PANEL) {
-            UNROLL for (int j = 0; j < PANEL; j += LANES) store(to + j, load(row + column + j));
+            UNROLL
+            for (int j = 0; j < PANEL; j += LANES) store(to + j, load(row + column + j));
         }
         for (int column = whole; column < columns; column += LANES)
             store(packed + packed_at(depth, columns, k, column),
@@ -19,7 +20,8 @@ typedef float quad __attribute__((vector_size(16), aligned(sizeof(float))));
 
 INLINE void transpose_4x4(float *to, size_t to_stride, const float *from, size_t stride) {
     quad in[4];
-    UNROLL for (int i = 0; i < 4; i++) in[i] = *(const quad *)(from + i * stride);
+    UNROLL
+    for (int i = 0; i < 4; i++) in[i] = *(const quad *)(from + i * stride);
     const quad low[2] = {__builtin_shufflevector(in[0], in[1], 0, 4, 1, 5),
                          __builtin_shufflevector(in[2], in[3], 0, 4, 1, 5)};
     const quad high[2] = {__builtin_shufflevector(in[0], in[1], 2, 6, 3, 7),

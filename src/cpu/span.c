@@ -21,17 +21,20 @@ INLINE vec coefficient(const float *channels, group g) {
 
 INLINE void scale_and_shift(const float *scales, const float *shifts, group g, vec v[GROUP]) {
     const vec scale = coefficient(scales, g), shift = coefficient(shifts, g);
-    UNROLL for (int i = 0; i < g.count; i++) v[i] = mul_add(v[i], scale, shift);
+    UNROLL
+    for (int i = 0; i < g.count; i++) v[i] = mul_add(v[i], scale, shift);
 }
 
 // Leaves out the ReLU.
 INLINE void fetch_signed(const grd_source *source, group g, vec v[GROUP]) {
-    UNROLL for (int i = 0; i < g.count; i++) v[i] = pixel_of(source->data, g, i);
+    UNROLL
+    for (int i = 0; i < g.count; i++) v[i] = pixel_of(source->data, g, i);
     if (!source->scale) return;
     scale_and_shift(source->scale, source->shift, g, v);
     if (!source->other) return;
     const vec scale = coefficient(source->other_scale, g);
-    UNROLL for (int i = 0; i < g.count; i++) {
+    UNROLL
+    for (int i = 0; i < g.count; i++) {
         v[i] = mul_add(pixel_of(source->other, g, i), scale, v[i]);
     }
 }
@@ -39,41 +42,50 @@ INLINE void fetch_signed(const grd_source *source, group g, vec v[GROUP]) {
 INLINE void fetch(const grd_source *source, group g, vec v[GROUP]) {
     fetch_signed(source, g, v);
     if (!source->relu) return;
-    UNROLL for (int i = 0; i < g.count; i++) v[i] = rectify(v[i]);
+    UNROLL
+    for (int i = 0; i < g.count; i++) v[i] = rectify(v[i]);
 }
 
 INLINE void read_group(const void *source, group g, float *values, size_t pitch) {
     vec v[GROUP];
     fetch(source, g, v);
-    UNROLL for (int i = 0; i < g.count; i++) store_some(values + i * pitch, v[i], g.lanes);
+    UNROLL
+    for (int i = 0; i < g.count; i++) store_some(values + i * pitch, v[i], g.lanes);
 }
 
 INLINE void write_group(const void *context, group g, float *values, size_t pitch) {
     const grd_sink *sink = context;
     vec v[GROUP], term[GROUP];
-    UNROLL for (int i = 0; i < g.count; i++) v[i] = load_some(values + i * pitch, g.lanes);
+    UNROLL
+    for (int i = 0; i < g.count; i++) v[i] = load_some(values + i * pitch, g.lanes);
     if (sink->bias) {
-        UNROLL for (int i = 0; i < g.count; i++) v[i] += coefficient(sink->bias, g);
+        UNROLL
+        for (int i = 0; i < g.count; i++) v[i] += coefficient(sink->bias, g);
     }
     if (sink->scale) scale_and_shift(sink->scale, sink->shift, g, v);
     if (sink->addend.data) {
         fetch(&sink->addend, g, term);
-        UNROLL for (int i = 0; i < g.count; i++) v[i] += term[i];
+        UNROLL
+        for (int i = 0; i < g.count; i++) v[i] += term[i];
     }
     if (sink->relu) {
-        UNROLL for (int i = 0; i < g.count; i++) v[i] = rectify(v[i]);
+        UNROLL
+        for (int i = 0; i < g.count; i++) v[i] = rectify(v[i]);
     }
     if (sink->gate.data) {
         fetch_signed(&sink->gate, g, term);
-        UNROLL for (int i = 0; i < g.count; i++) v[i] = only_where(term[i] > 0, v[i]);
+        UNROLL
+        for (int i = 0; i < g.count; i++) v[i] = only_where(term[i] > 0, v[i]);
     }
     if (sink->data) {
-        UNROLL for (int i = 0; i < g.count; i++) {
+        UNROLL
+        for (int i = 0; i < g.count; i++) {
             store_some(sink->data + g.at + i * g.stride, v[i], g.lanes);
         }
     }
     if (sink->sums) {
-        UNROLL for (int i = 0; i < g.count; i++) store_some(values + i * pitch, v[i], g.lanes);
+        UNROLL
+        for (int i = 0; i < g.count; i++) store_some(values + i * pitch, v[i], g.lanes);
     }
 }
 
@@ -116,7 +128,8 @@ INLINE void add_sums(const grd_sink *sink, double *totals, group g, const float 
     const vec origin = sink->against ? splat(0) : against_origin;
     vec sums[GROUP] = {{0}}, products[GROUP] = {{0}};
     for (int pixel = 0; pixel < g.count; pixel += GROUP) {
-        UNROLL for (int i = 0; i < GROUP; i++, values += pitch, against += stride) {
+        UNROLL
+        for (int i = 0; i < GROUP; i++, values += pitch, against += stride) {
             if (pixel + i == g.count) break;
             const vec v = load_some(values, g.lanes) - origin;
             sums[i] += v;

@@ -1,6 +1,6 @@
 // 3x3 convolution with a quarter of the multiplications. A band of tiles is transformed, multiplied
-// as 36 matrices, one per point, and transformed back while it is still in cache. The input gradient
-// is the same convolution with the filters turned round.
+// as 36 matrices, one per point, and transformed back while it is still in cache. The input
+// gradient is the same convolution with the filters turned round.
 #include "src/cpu/winograd.h"
 
 #include "src/cpu/conv.h"
@@ -17,15 +17,17 @@ enum {
 };
 enum {
     CHUNK = PREPARED_CHANNELS, // target channels at a time
-    TAP_DEPTH = 64,  // source channels whose filters are transformed at a time
-    FEW_TILES = 160, // up to here, a band takes them all
+    TAP_DEPTH = 64,            // source channels whose filters are transformed at a time
+    FEW_TILES = 160,           // up to here, a band takes them all
 };
 
 static int tiles_in(int pixels) { return grd_ceil_div(pixels, TILE); }
 static int tiles_across(const conv_layout *layout) { return tiles_in(layout->target.width); }
 
 // Floats between two points' matrices of `rows` rows.
-static size_t plane_of(int rows, int pitch) { return ((size_t)rows * pitch / GRD_LINE | 1) * GRD_LINE; }
+static size_t plane_of(int rows, int pitch) {
+    return ((size_t)rows * pitch / GRD_LINE | 1) * GRD_LINE;
+}
 
 static size_t tile_plane(const conv_layout *layout, int pitch) {
     return plane_of(layout->band * tiles_across(layout), pitch);
@@ -60,10 +62,10 @@ static tile_row source_rows(const conv_piece *piece) {
     const conv_layout *layout = piece->layout;
     const int y = layout->conv.y.padding, x = layout->conv.x.padding;
     const bool backward = layout->pass == GRD_INPUT_GRAD;
-    return start_rows(layout, (tile_row){piece->source, layout->source, piece->sources, SPAN,
-                                         backward ? FILTER - 1 - y : y,
-                                         backward ? FILTER - 1 - x : x,
-                                         piece->buffers[SOURCE_ROWS]});
+    return start_rows(layout,
+                      (tile_row){piece->source, layout->source, piece->sources, SPAN,
+                                 backward ? FILTER - 1 - y : y, backward ? FILTER - 1 - x : x,
+                                 .pixels = piece->buffers[SOURCE_ROWS]});
 }
 
 static void stage(const conv_layout *layout, tile_row *t, int row) {
@@ -139,7 +141,9 @@ static void multiply_points(const conv_piece *piece, int tiles, range chunk) {
     else
         transform_filters(piece, chunk, piece->buffers[FILTER_POINTS]);
 
-    product p = {tiles, depth, chunk.count,
+    product p = {tiles,
+                 depth,
+                 chunk.count,
                  .a = piece->buffers[SOURCE_POINTS],
                  .a_rows = {.stride = odd_pitch(depth)},
                  .a_columns = {.stride = 1},
@@ -203,7 +207,8 @@ static void transform_grads(const conv_piece *piece, tile_row *t, range rows) {
         for (int x = 0; x < across; x++)
             for (int c = 0; c < channels; c += LANES) {
                 const size_t at = packed_at(tiles, channels, row * across + x, c);
-                transform(output_to_points, tile_at(t->pixels + c, TILE, t->row_floats, t->pitch, x),
+                transform(output_to_points,
+                          tile_at(t->pixels + c, TILE, t->row_floats, t->pitch, x),
                           across_planes(piece->buffers[TARGET_POINTS] + at, SPAN, plane));
             }
     }
@@ -212,14 +217,17 @@ static void transform_grads(const conv_piece *piece, tile_row *t, range rows) {
 static void run_weight_grad(const conv_piece *piece) {
     const conv_layout *layout = piece->layout;
     tile_row sources = source_rows(piece);
-    tile_row grads = start_rows(layout, (tile_row){piece->output_grad, layout->target, piece->targets,
-                                                   TILE, 0, 0, piece->buffers[TARGET_ROWS]});
+    tile_row grads =
+        start_rows(layout, (tile_row){piece->output_grad, layout->target, piece->targets, TILE, 0,
+                                      0, .pixels = piece->buffers[TARGET_ROWS]});
     const size_t plane = plane_of(piece->sources.count, grads.pitch);
     for (int row = piece->rows.begin; row < end_of(piece->rows); row += layout->band) {
         const range rows = up_to(row, layout->band, end_of(piece->rows));
         transform_sources(piece, &sources, rows);
         transform_grads(piece, &grads, rows);
-        product p = {piece->sources.count, rows.count * tiles_across(layout), piece->targets.count,
+        product p = {piece->sources.count,
+                     rows.count * tiles_across(layout),
+                     piece->targets.count,
                      .a = piece->buffers[SOURCE_POINTS],
                      .a_rows = {.stride = 1},
                      .a_columns = {.stride = sources.pitch},
@@ -242,23 +250,28 @@ static void run_weight_grad(const conv_piece *piece) {
             transform(points_to_filter, across_planes(points + c, SPAN, plane),
                       across_planes(taps + c, FILTER, grads.pitch));
         for (int tap = 0; tap < FILTER * FILTER; tap++)
-            store_weight_grad(piece, tap, piece->sources.begin + i, taps + (size_t)tap * grads.pitch);
+            store_weight_grad(piece, tap, piece->sources.begin + i,
+                              taps + (size_t)tap * grads.pitch);
     }
 }
 
 // ---- The layout ----
 
 // The taps that meet the image, summed over one axis of the output.
-static int useful_taps(grd_axis axis) { return axis.out * FILTER - axis.padding * (axis.padding + 1); }
+static int useful_taps(grd_axis axis) {
+    return axis.out * FILTER - axis.padding * (axis.padding + 1);
+}
 
 // The batch has no say, so that a sample's result never depends on its batch.
 bool winograd_pays(const grd_conv *conv) {
     const grd_axis y = conv->y, x = conv->x;
     if (y.size != FILTER || x.size != FILTER || y.stride != 1 || x.stride != 1 ||
-        y.padding >= FILTER || x.padding >= FILTER || grd_min(conv->in_channels, conv->out_channels) < 8)
+        y.padding >= FILTER || x.padding >= FILTER ||
+        grd_min(conv->in_channels, conv->out_channels) < 8)
         return false;
     const double transforms = 1.3; // their cost, as a factor on the products
-    return transforms * POINTS * tiles_in(y.out) * tiles_in(x.out) < useful_taps(y) * useful_taps(x);
+    return transforms * POINTS * tiles_in(y.out) * tiles_in(x.out) <
+           useful_taps(y) * useful_taps(x);
 }
 
 void winograd_layout(conv_layout *layout) {

@@ -84,13 +84,16 @@ typedef void transform_rule(const vec *in, vec *out);
 INLINE void transform(transform_rule *rule, square from, square to) {
     vec half[SPAN][SPAN], in[SPAN], out[SPAN];
     for (int j = 0; j < from.side; j++, from.corner += from.right) {
-        UNROLL for (int i = 0; i < from.side; i++) in[i] = load(from.corner + i * from.down);
+        UNROLL
+        for (int i = 0; i < from.side; i++) in[i] = load(from.corner + i * from.down);
         rule(in, out);
-        UNROLL for (int i = 0; i < to.side; i++) half[i][j] = out[i];
+        UNROLL
+        for (int i = 0; i < to.side; i++) half[i][j] = out[i];
     }
     for (int i = 0; i < to.side; i++, to.corner += to.down) {
         rule(half[i], out);
-        UNROLL for (int j = 0; j < to.side; j++) store(to.corner + j * to.right, out[j]);
+        UNROLL
+        for (int j = 0; j < to.side; j++) store(to.corner + j * to.right, out[j]);
     }
 }
 

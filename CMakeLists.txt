@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.18)
+project(gradus VERSION 0.1.0 LANGUAGES C)
+
+option(GRADUS_TESTS "Build the tests, which need cmocka" OFF)
+option(GRADUS_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+set(CMAKE_C_FLAGS_RELEASE -O3) # assertions stay on: none is in a hot loop
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(OpenMP REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+add_compile_definitions(_GNU_SOURCE GRD_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wpedantic $<$<BOOL:${GRADUS_WERROR}>:-Werror>)
+# The compiler may vectorise roots and choices, but never reorder or fuse arithmetic.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
+include_directories(. include)
+link_libraries(OpenMP::OpenMP_C ZLIB::ZLIB PkgConfig::JANSSON m)
+
+file(GLOB library_sources CONFIGURE_DEPENDS
+     src/*.c src/ops/*.c nn/*.c nn/models/*.c optim/*.c datasets/*.c train/*.c)
+add_library(libgradus STATIC ${library_sources} src/cpu/device.c)
+set_target_properties(libgradus PROPERTIES OUTPUT_NAME gradus)
+
+# One kernel source, compiled once per instruction set.
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/*.c)
+list(FILTER kernel_sources EXCLUDE REGEX "/device\\.c$")
+function(add_kernels isa header)
+  add_library(${isa} OBJECT ${kernel_sources})
+  target_compile_definitions(${isa} PRIVATE GRD_ISA=${isa} GRD_ISA_HEADER="${header}")
+  target_compile_options(${isa} PRIVATE ${ARGN})
+  target_sources(libgradus PRIVATE $<TARGET_OBJECTS:${isa}>)
+endfunction()
+add_kernels(portable src/cpu/isa/portable.h)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  add_kernels(avx2 src/cpu/isa/avx2.h -mavx2 -mfma)
+  add_kernels(avx512 src/cpu/isa/avx512.h -mavx512f)
+endif()
+
+file(GLOB app_sources CONFIGURE_DEPENDS apps/*.c)
+add_executable(gradus ${app_sources})
+target_link_libraries(gradus libgradus)
+
+if(GRADUS_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

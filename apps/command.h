@@ -1,0 +1,52 @@
+// What a command is, and what commands share.
+#ifndef GRADUS_COMMAND_H
+#define GRADUS_COMMAND_H
+
+#include "train/run.h"
+
+enum { EXIT_USAGE = 2, EXIT_DIVERGED = 3, EXIT_SIGNALLED = 128 };
+
+typedef struct {
+    grd_spec own;      // the command, with the values of its own options
+    grd_config config; // the run options that it takes
+    const char *word;  // the argument that is not an option, or NULL
+    bool help;
+} arguments;
+
+typedef struct {
+    grd_kind kind;
+    const char *usage, *examples;
+    const char *const *run_options; // the names of those that it takes, or NULL for all
+    bool takes_word;
+    // Returns the exit code. If it sets the error, that is printed and decides the code.
+    int (*run)(arguments *args, grd_error *error);
+} command;
+
+extern const command train_command, bench_command, list_command;
+
+// flags.c: argv[0] is the command's name, already parsed into args->own.
+bool parse_flags(arguments *args, int argc, char **argv, grd_error *error);
+void print_help(const command *c);
+
+// Prints `label`, then the option's help and default in a wrapped column.
+void print_option(const char *label, const grd_option *option);
+
+static inline bool is_on(const arguments *args, const char *name) {
+    return grd_number(&args->own, name) != 0;
+}
+
+// text.c
+typedef struct {
+    char text[48];
+} short_text;
+
+short_text with_commas(double number);
+short_text as_duration(double seconds);
+short_text as_shape(grd_shape shape);
+void print_json(const json_t *value);
+
+// layers.c
+double forward_flops(const grd_graph *graph); // per image
+void print_layers(const grd_graph *graph);
+
+#endif

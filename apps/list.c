@@ -1,0 +1,79 @@
+// gradus list
+#include "apps/command.h"
+
+#include <gradus/nn.h>
+
+#include "src/base.h"
+
+#include <stdlib.h>
+
+static const char *const topics[] = {"optimizers", "models", "schedules", "datasets", NULL};
+static const grd_registry *const registries[] = {&grd_optimizers, &grd_models, &grd_schedules,
+                                                 &grd_datasets};
+
+static void print_options(const grd_option *options) {
+    for (; options && options->name; options++) {
+        char label[128] = "";
+        const char *value = options->type == GRD_SWITCH   ? "true"
+                            : options->type == GRD_CHOICE ? options->range
+                                                          : "";
+        grd_append(label, sizeof label, "    %s=%s", options->name, value);
+        print_option(label, options);
+    }
+}
+
+static void print_registry(const grd_registry *registry) {
+    for (int i = 0; registry->at(i); i++) {
+        const grd_kind *kind = registry->at(i);
+        printf("%-14s %s%s%s\n", kind->name, kind->help, kind->defaults ? "; " : "",
+               kind->defaults ? kind->defaults : "");
+        print_options(kind->options);
+    }
+    if (!registry->common) return;
+    printf("\nEvery %s also takes:\n", registry->noun);
+    print_options(registry->common);
+}
+
+static json_t *registry_json(const grd_registry *registry, grd_error *error) {
+    json_t *list = json_array();
+    grd_spec spec;
+    for (int i = 0;
+         registry->at(i) && grd_spec_parse(&spec, registry, registry->at(i)->name, error); i++) {
+        json_t *options = json_object();
+        for (const grd_setting *s = spec.settings; s < spec.settings + spec.count; s++)
+            json_object_set_new(options, s->option->name,
+                                json_pack("{ss?ss?ss}", "default", s->text[0] ? s->text : NULL,
+                                          "range", s->option->range, "help", s->option->help));
+        json_array_append_new(list, json_pack("{ssssso}", "name", spec.kind->name, "help",
+                                              spec.kind->help, "options", options));
+    }
+    return list;
+}
+
+static int list(arguments *args, grd_error *error) {
+    const int only =
+        args->word ? grd_find_name("topic", args->word, grd_word_at, topics, error) : -1;
+    if (args->word && only < 0) return EXIT_USAGE;
+    json_t *all = json_object();
+    for (int i = 0; topics[i]; i++) {
+        json_object_set_new(all, topics[i], registry_json(registries[i], error));
+        if (is_on(args, "json") || (args->word && i != only)) continue;
+        if (!args->word) printf("%s== %s ==\n", i ? "\n" : "", topics[i]);
+        print_registry(registries[i]);
+    }
+    if (is_on(args, "json")) print_json(args->word ? json_object_get(all, topics[only]) : all);
+    json_decref(all);
+    return EXIT_SUCCESS;
+}
+
+static const grd_option options[] = {{"json", GRD_SWITCH, "false", NULL, "print the list as JSON"},
+                                     {0}};
+
+const command list_command = {
+    .kind = {"list", "show the optimizers, models, schedules and datasets, with their options",
+             .options = options},
+    .usage = "[optimizers|models|schedules|datasets]",
+    .examples = "  gradus list optimizers\n  gradus list models --json\n",
+    .run_options = (const char *const[]){NULL},
+    .takes_word = true,
+    .run = list};

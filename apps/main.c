@@ -1,0 +1,71 @@
+#include "apps/command.h"
+
+#include "src/base.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const command *const commands[] = {&train_command, &bench_command, &list_command};
+
+static const grd_kind *command_at(int index) {
+    return index < GRD_COUNT(commands) ? &commands[index]->kind : NULL;
+}
+
+static void print_overview(FILE *to) {
+    fputs("Gradus trains neural networks on the CPU, to compare optimizers.\n\n"
+          "Usage: gradus COMMAND [OPTIONS]\n\n",
+          to);
+    for (int i = 0; i < GRD_COUNT(commands); i++)
+        fprintf(to, "  %-7s %s\n", commands[i]->kind.name, commands[i]->kind.help);
+    fputs(
+        "\nExamples:\n"
+        "  gradus train --data cifar10 --model resnet20 --optimizer sgdf\n"
+        "  gradus bench --model resnet18\n"
+        "  gradus list optimizers\n\n"
+        "'gradus COMMAND --help' gives a command's options, and 'gradus --version' the version.\n",
+        to);
+}
+
+static int run_command(int argc, char **argv, grd_error *error) {
+    static const grd_registry registry = {.noun = "command", .at = command_at};
+    arguments args = {0};
+    int code = EXIT_SUCCESS;
+    if (grd_spec_parse(&args.own, &registry, argv[0], error) &&
+        parse_flags(&args, argc, argv, error)) {
+        const command *c = (const command *)args.own.kind;
+        if (args.help)
+            print_help(c);
+        else
+            code = c->run(&args, error);
+    }
+    grd_config_free(&args.config);
+    return code;
+}
+
+static int run(int argc, char **argv, grd_error *error) {
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    const bool help = grd_names_match(argv[1], "help") || strcmp(argv[1], "-h") == 0;
+    if (help && argc > 2) return run_command(2, (char *[]){argv[2], "--help", NULL}, error);
+    grd_device device;
+    if (help)
+        print_overview(stdout);
+    else if (!grd_names_match(argv[1], "version"))
+        return run_command(argc - 1, argv + 1, error);
+    else if (grd_device_open(&device, 0, error))
+        printf("gradus %s (%s)\n", GRD_VERSION, grd_isa_name(device.isa));
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv) {
+    grd_error error = {.status = GRD_OK};
+    const int code = run(argc, argv, &error);
+    if (fflush(stdout) != 0 && error.status == GRD_OK)
+        grd_error_set(&error, GRD_FAILED, "cannot write to standard output: %s", strerror(errno));
+    if (error.status == GRD_OK) return code;
+    fprintf(stderr, "gradus: %s\n", error.message);
+    return error.status == GRD_BAD_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}

@@ -1,0 +1,40 @@
+// Numbers, as people read them.
+#include "apps/command.h"
+
+#include "src/base.h"
+
+#include <math.h>
+#include <string.h>
+
+short_text with_commas(double number) {
+    short_text digits = {""}, result = {""};
+    grd_append(digits.text, sizeof digits.text, "%.0f", number);
+    for (size_t i = 0, length = strlen(digits.text); i < length; i++)
+        grd_append(result.text, sizeof result.text, "%s%c", i && (length - i) % 3 == 0 ? "," : "",
+                   digits.text[i]);
+    return result;
+}
+
+short_text as_duration(double seconds) {
+    short_text result = {""};
+    const long whole = lround(seconds);
+    if (whole >= 3600)
+        grd_append(result.text, sizeof result.text, "%ldh%02ldm", whole / 3600, whole / 60 % 60);
+    else if (whole >= 60)
+        grd_append(result.text, sizeof result.text, "%ldm%02lds", whole / 60, whole % 60);
+    else
+        grd_append(result.text, sizeof result.text, "%.*fs", whole < 10, seconds);
+    return result;
+}
+
+short_text as_shape(grd_shape shape) {
+    short_text result = {""};
+    grd_append(result.text, sizeof result.text, "%dx%dx%d", shape.channels, shape.height,
+               shape.width);
+    return result;
+}
+
+void print_json(const json_t *value) {
+    json_dumpf(value, stdout, GRD_JSON_STYLE);
+    putchar('\n');
+}

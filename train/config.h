@@ -1,0 +1,59 @@
+// The options of a run. One table serves flags, recipe files and config.json.
+#ifndef GRADUS_CONFIG_H
+#define GRADUS_CONFIG_H
+
+#include <gradus/options.h>
+
+#include <jansson.h>
+
+extern const grd_option grd_run_options[];
+
+enum { GRD_MAX_RUN_OPTIONS = 32 };
+enum { GRD_AUGMENT_NONE, GRD_AUGMENT_CROP, GRD_AUGMENT_FLIP };
+
+// A value never replaces one from a later origin.
+typedef enum { GRD_UNSET, GRD_DEFAULT, GRD_RECIPE, GRD_FLAG, GRD_RESOLVED } grd_origin;
+
+typedef struct {
+    grd_origin origin;
+    char *text; // NULL without a value
+    grd_value value;
+} grd_entry;
+
+// Start from {0}.
+typedef struct {
+    grd_entry entries[GRD_MAX_RUN_OPTIONS];
+} grd_config;
+
+void grd_config_free(grd_config *config);
+
+// A NULL text removes the value.
+bool grd_config_set(grd_config *config, const char *name, const char *text, grd_origin origin,
+                    grd_error *error);
+
+// Adds the values of the recipe, if one is named, and then the table's defaults.
+bool grd_config_complete(grd_config *config, grd_error *error);
+
+// `name` must be in the table.
+const grd_entry *grd_config_get(const grd_config *config, const char *name);
+
+static inline const char *grd_config_text(const grd_config *config, const char *name) {
+    return grd_config_get(config, name)->text;
+}
+
+// 0 without a value.
+static inline double grd_config_number(const grd_config *config, const char *name) {
+    return grd_config_get(config, name)->value.numbers[0];
+}
+
+// Parses the option `registry->noun`, and writes it back with every default spelled out.
+bool grd_config_spec(grd_config *config, const grd_registry *registry, grd_spec *spec,
+                     grd_error *error);
+
+// Likewise, after moving lr and weight-decay into the optimizer, and its schedule out of it.
+bool grd_config_optimizer(grd_config *config, grd_spec *spec, grd_error *error);
+
+// The options that shape the result, as a recipe. NULL if one is not UTF-8.
+json_t *grd_config_json(const grd_config *config, grd_error *error);
+
+#endif

@@ -1,0 +1,51 @@
+// A classifier with its loss, its optimizer and its two plans. Training and benchmarks share it.
+#ifndef GRADUS_LEARNER_H
+#define GRADUS_LEARNER_H
+
+#include <gradus/optim.h>
+#include <gradus/plan.h>
+
+#include "train/config.h"
+
+typedef struct {
+    grd_plan *plan;
+    grd_tensor *loss;
+    float *images, *labels; // for the caller to fill: [batch][height][width][channels] and [batch]
+} grd_phase;
+
+typedef struct {
+    grd_device device;
+    grd_spec model, rule;
+    grd_graph *graph;
+    grd_tensor *logits;
+    int max_batch;
+    grd_phase training, evaluation; // only the training loss is smoothed
+    grd_optimizer *optimizer;
+    int64_t steps; // taken so far
+} grd_learner;
+
+// Summed over images.
+typedef struct {
+    double loss;
+    int64_t correct, images;
+} grd_score;
+
+static inline double grd_mean_loss(grd_score s) { return s.loss / (double)s.images; }
+static inline double grd_accuracy(grd_score s) {
+    return 100.0 * (double)s.correct / (double)s.images;
+}
+
+// Takes the threads, model, optimizer, seed, smoothing and first weights from the config. Start
+// from {0}, and close it even if this fails.
+bool grd_learner_open(grd_learner *learner, grd_config *config, grd_shape input, int classes,
+                      int max_batch, grd_error *error);
+void grd_learner_close(grd_learner *learner);
+
+// Forward, backward and update on the training phase's batch. Adds to the score.
+void grd_learner_train(grd_learner *learner, int batch, double lr, grd_score *score);
+void grd_learner_evaluate(const grd_learner *learner, int batch, grd_score *score);
+
+// Weights, gradients, optimizer state and both plans.
+size_t grd_learner_bytes(const grd_learner *learner);
+
+#endif

@@ -1,0 +1,143 @@
+// From a config to a run that is ready to train. Each default that depends on the data is written
+// back to the config, so that config.json repeats the run.
+#include "train/run.h"
+
+#include <gradus/nn.h>
+
+#include "src/base.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static bool make_absolute(grd_config *config, const char *name, grd_error *error) {
+    const char *path = grd_config_text(config, name);
+    grd_path absolute;
+    return !path || !realpath(path, absolute.text) ||
+           grd_config_set(config, name, absolute.text, GRD_RESOLVED, error);
+}
+
+// A mistyped name should not have to wait for the data.
+static bool check_names(const grd_config *config, grd_error *error) {
+    const grd_registry *registries[] = {&grd_models, &grd_optimizers, &grd_schedules};
+    for (int i = 0; i < GRD_COUNT(registries); i++) {
+        const char *text = grd_config_text(config, registries[i]->noun);
+        if (text && !grd_spec_parse(&(grd_spec){0}, registries[i], text, error)) return false;
+    }
+    return grd_config_text(config, "data") ||
+           GRD_REFUSE(error,
+                      "--data is missing; name a dataset, as in --data cifar10, or a folder");
+}
+
+static bool load_data(grd_run *run, grd_error *error) {
+    grd_config *config = run->config;
+    run->dataset = grd_dataset_open(grd_config_text(config, "data"),
+                                    grd_config_text(config, "data-dir"), error);
+    if (!run->dataset) return false;
+    const char *name = run->dataset->name;
+    return (name ? grd_config_set(config, "data", name, GRD_RESOLVED, error)
+                 : make_absolute(config, "data", error)) &&
+           make_absolute(config, "data-dir", error);
+}
+
+static bool suit_the_data(grd_run *run, grd_error *error) {
+    const grd_shape shape = run->dataset->train.shape;
+    const bool colour = shape.channels > 1, large = grd_max(shape.height, shape.width) > 64;
+    return grd_config_set(run->config, "model",
+                          large    ? "resnet18"
+                          : colour ? "resnet20"
+                                   : "resnet8",
+                          GRD_DEFAULT, error) &&
+           grd_config_set(run->config, "epochs", colour ? "20" : "5", GRD_DEFAULT, error) &&
+           grd_config_set(run->config, "augment", colour ? "crop,flip" : "none", GRD_DEFAULT,
+                          error);
+}
+
+static bool split(grd_run *run, grd_error *error) {
+    const uint64_t seed = (uint64_t)grd_config_number(run->config, "seed");
+    const double fraction = grd_config_number(run->config, "val-split");
+    const int all = run->dataset->train.count, held_out = (int)lround(fraction * all);
+    if (fraction > 0 && (held_out == 0 || held_out == all))
+        return GRD_REFUSE(error, "val-split: %g of %d images leaves one part empty", fraction, all);
+    if (!grd_subset_all(&run->test, &run->dataset->test, error) ||
+        !grd_subset_all(&run->train, &run->dataset->train, error) ||
+        !grd_subset_take(&run->validation, &run->train, held_out, grd_key_for(seed, "validation"),
+                         error))
+        return false;
+
+    const int size = (int)grd_config_number(run->config, "train-size");
+    if (size > run->train.count)
+        return GRD_REFUSE(error, "train-size: %d is more than the %d training images", size,
+                          run->train.count);
+    if (size == 0) return true;
+    grd_subset unused = run->train;
+    const bool taken =
+        grd_subset_take(&run->train, &unused, size, grd_key_for(seed, "subset"), error);
+    grd_subset_free(&unused);
+    return taken;
+}
+
+// `values` holds what was measured, and gets what the config then says.
+static bool resolve_channels(grd_run *run, const char *name, double *values, grd_error *error) {
+    const int channels = run->dataset->train.shape.channels;
+    char text[128] = "";
+    for (int c = 0; c < channels; c++)
+        grd_append(text, sizeof text, "%s%.6g", c ? "," : "", values[c]);
+    if (!grd_config_set(run->config, name, text, GRD_DEFAULT, error)) return false;
+    const grd_value *given = &grd_config_get(run->config, name)->value;
+    if (given->count != channels && given->count != 1)
+        return GRD_REFUSE(error, "%s: %d values do not fit images of %d channel%s", name,
+                          given->count, channels, channels > 1 ? "s" : "");
+    for (int c = 0; c < channels; c++) values[c] = given->numbers[c % given->count];
+    return true;
+}
+
+static bool choose_transform(grd_run *run, grd_error *error) {
+    grd_transform *transform = &run->transform;
+    const grd_value *augment = &grd_config_get(run->config, "augment")->value;
+    for (int i = 0; i < augment->count; i++) {
+        if (augment->numbers[i] == GRD_AUGMENT_NONE && augment->count > 1)
+            return GRD_REFUSE(error, "augment: 'none' cannot be combined with others");
+        transform->crop |= augment->numbers[i] == GRD_AUGMENT_CROP;
+        transform->flip |= augment->numbers[i] == GRD_AUGMENT_FLIP;
+    }
+    transform->normalisation = grd_subset_measure(&run->learner.device, &run->train);
+    return resolve_channels(run, "mean", transform->normalisation.mean, error) &&
+           resolve_channels(run, "std", transform->normalisation.std, error);
+}
+
+static bool choose_schedule(grd_run *run, grd_error *error) {
+    const grd_entry *epochs = grd_config_get(run->config, "epochs"),
+                    *steps = grd_config_get(run->config, "steps");
+    if (epochs->origin == steps->origin)
+        return GRD_REFUSE(error, "give either epochs or steps, not both");
+    const bool in_steps = steps->origin > epochs->origin;
+    grd_schedule *schedule = &run->schedule;
+    schedule->unit = in_steps ? GRD_STEPS : GRD_EPOCHS;
+    schedule->steps_per_epoch = grd_ceil_div(run->train.count, run->learner.max_batch);
+    schedule->steps = in_steps ? (int64_t)steps->value.numbers[0]
+                               : (int64_t)epochs->value.numbers[0] * schedule->steps_per_epoch;
+    run->epochs = (int)((schedule->steps - 1) / schedule->steps_per_epoch + 1);
+    return grd_config_set(run->config, in_steps ? "epochs" : "steps", NULL, GRD_RESOLVED, error) &&
+           grd_config_spec(run->config, &grd_schedules, &schedule->spec, error) &&
+           grd_schedule_check(schedule, error);
+}
+
+bool grd_run_open(grd_run *run, grd_config *config, grd_error *error) {
+    run->config = config;
+    if (!grd_config_complete(config, error) || !check_names(config, error) ||
+        !load_data(run, error) || !suit_the_data(run, error) || !split(run, error))
+        return false;
+    const int batch = grd_min((int)grd_config_number(config, "batch-size"), run->train.count);
+    return grd_learner_open(&run->learner, config, run->dataset->train.shape, run->dataset->classes,
+                            batch, error) &&
+           make_absolute(config, "init", error) && choose_transform(run, error) &&
+           choose_schedule(run, error);
+}
+
+void grd_run_close(grd_run *run) {
+    grd_learner_close(&run->learner);
+    grd_subset_free(&run->train);
+    grd_subset_free(&run->validation);
+    grd_subset_free(&run->test);
+    grd_dataset_free(run->dataset);
+}

@@ -1,0 +1,51 @@
+#include "train/timing.h"
+
+#include "src/base.h"
+
+#include <stdlib.h>
+
+enum { WARM_UP_STEPS = 2, FEWEST_STEPS = 3 };
+
+static void fill_at_random(const grd_learner *learner, const grd_phase *phase) {
+    const grd_key key = grd_key_for(0, "timing");
+    grd_layer input;
+    grd_graph_layer(learner->graph, 0, &input);
+    const size_t values = grd_shape_size(input.shape) * learner->max_batch;
+    for (size_t i = 0; i < values; i++) phase->images[i] = grd_random_normal(key, i);
+    for (int i = 0; i < learner->max_batch; i++)
+        phase->labels[i] = (float)grd_random_below(grd_key_at(key, 0), (uint64_t)i,
+                                                   grd_tensor_shape(learner->logits).channels);
+}
+
+static double time_step(grd_learner *learner, const grd_phase *phase, grd_timing *timing) {
+    grd_score score = {0};
+    const double start = grd_seconds();
+    if (phase == &learner->training)
+        grd_learner_train(learner, learner->max_batch, grd_number(&learner->rule, "lr"), &score);
+    else
+        grd_learner_evaluate(learner, learner->max_batch, &score);
+    const double seconds = grd_seconds() - start;
+    timing->all_steps++;
+    timing->all_seconds += seconds;
+    return seconds;
+}
+
+static int shorter_first(const void *a, const void *b) {
+    const double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+grd_timing grd_time_phase(grd_learner *learner, const grd_phase *phase, int steps, double seconds) {
+    fill_at_random(learner, phase);
+    grd_timing timing = {0};
+    for (int i = 0; i < WARM_UP_STEPS; i++) time_step(learner, phase, &timing);
+
+    double times[GRD_MAX_TIMED_STEPS];
+    const double end = steps ? 0 : timing.all_seconds + seconds;
+    while (timing.steps < GRD_MAX_TIMED_STEPS &&
+           (timing.steps < (steps ? steps : FEWEST_STEPS) || timing.all_seconds < end))
+        times[timing.steps++] = time_step(learner, phase, &timing);
+    qsort(times, (size_t)timing.steps, sizeof *times, shorter_first);
+    timing.median_seconds = (times[(timing.steps - 1) / 2] + times[timing.steps / 2]) / 2;
+    return timing;
+}
