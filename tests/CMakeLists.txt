@@ -1,0 +1,17 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(support STATIC ${support_sources})
+target_link_libraries(support PUBLIC libgradus PkgConfig::CMOCKA)
+target_compile_definitions(support PUBLIC GRADUS_PROGRAM="$<TARGET_FILE:gradus>"
+                                          TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+
+file(GLOB test_sources CONFIGURE_DEPENDS */test_*.c)
+foreach(source ${test_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} support)
+  add_test(NAME ${name} COMMAND ${name})
+  # Tests ask for more threads than there may be cores.
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+endforeach()
