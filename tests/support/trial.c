@@ -64,9 +64,7 @@ static reference run_moved(const trial *t, int id, double distance) {
     return r;
 }
 
-// The step is small enough to pass no ReLU's corner.
-static double measured_slope(const trial *t, int id) {
-    const double step = 1e-8;
+static double measured_slope(const trial *t, int id, double step) {
     reference ahead = run_moved(t, id, step), behind = run_moved(t, id, -step);
     const reference_array a = ahead.tensors[t->output->id], b = behind.tensors[t->output->id];
     double slope = 0;
@@ -85,8 +83,11 @@ static void check_finite_differences(const trial *t) {
         double slope = 0;
         const reference_array known = array_of(&t->result, id);
         for (size_t i = 0; i < known.count; i++) slope += known.grads[i] * direction(t, i);
-        const double measured = measured_slope(t, id);
-        if (!(fabs(measured - slope) <= 1e-5 * (1 + fabs(slope))))
+        // A long step can pass a ReLU's corner, and a short one drowns in a large tensor's rounding.
+        const double allowed = 1e-5 * (1 + fabs(slope));
+        double measured = measured_slope(t, id, 1e-5);
+        if (fabs(measured - slope) > allowed) measured = measured_slope(t, id, 1e-8);
+        if (!(fabs(measured - slope) <= allowed))
             FAIL("%s, seed %d: the reference's slope is %.9g, not %.9g", t->family->name, t->seed,
                  slope, measured);
     }
