@@ -4,7 +4,7 @@
 #include "train/timing.h"
 
 #include <stdlib.h>
-#include <string.h>
+
 #include <sys/resource.h>
 
 static bool parse_shape(const char *text, grd_shape *shape, grd_error *error) {
@@ -23,35 +23,35 @@ static double peak_memory_bytes(void) {
     return (double)usage.ru_maxrss * 1024;
 }
 
-// Rates count the textbook algorithm's work, so Winograd layers can pass the limit.
-static void print_profile(const grd_learner *learner, const grd_plan *plan, grd_timing timing) {
-    static const char *const passes[] = {"forward", "input grad", "weight grad"};
-    printf("%-22s %-13s %11s", "layer", "op", "output");
-    for (int p = 0; p < GRD_COUNT(passes); p++) printf(" %14s ms GFLOP/s", passes[p]);
-    putchar('\n');
-    double totals[GRD_COUNT(passes)] = {0};
+// The shortest time of each of a layer's calls, added up by pass.
+static void layer_seconds(const grd_plan *plan, int layer, double seconds[2]) {
+    grd_plan_timing call;
+    for (int i = 0; grd_plan_profile(plan, i, &call); i++)
+        if (call.layer == layer) seconds[call.backward] += call.seconds;
+}
+
+static void print_profile(const grd_learner *learner, const grd_plan *plan) {
+    printf("%-22s %-13s %11s %12s %8s %12s %8s\n", "layer", "op", "output", "forward ms", "GFLOP/s",
+           "backward ms", "GFLOP/s");
+    double totals[2] = {0};
     grd_layer layer;
-    for (int index = 0; grd_graph_layer(learner->graph, index, &layer); index++) {
-        double seconds[GRD_COUNT(passes)] = {0};
-        grd_plan_timing call;
-        for (int i = 0; grd_plan_profile(plan, i, &call); i++)
-            for (int p = 0; call.layer == index && p < GRD_COUNT(passes); p++)
-                if (strcmp(call.pass, passes[p]) == 0)
-                    seconds[p] += call.seconds / timing.all_steps;
-        if (seconds[0] + seconds[1] + seconds[2] == 0) continue;
+    for (int index = 0, products = 1; grd_graph_layer(learner->graph, index, &layer); index++) {
+        double seconds[2] = {0};
+        layer_seconds(plan, index, seconds);
+        if (seconds[0] + seconds[1] == 0) continue;
         printf("%-22s %-13s %11s", layer.name, layer.op, as_shape(layer.shape).text);
-        for (int p = 0; p < GRD_COUNT(passes); p++) {
-            const double gflops = 2e-9 * layer.multiply_adds * learner->max_batch / seconds[p];
-            printf(" %17.3f %7s", 1e3 * seconds[p],
-                   gflops > 0 && seconds[p] > 0 ? with_commas(gflops).text : "");
-            totals[p] += seconds[p];
+        for (int backward = 0; backward < 2; backward++) {
+            const double work =
+                2e-9 * layer.multiply_adds * learner->max_batch * (backward ? products : 1);
+            printf(" %12.3f %8s", 1e3 * seconds[backward],
+                   work * seconds[backward] > 0 ? with_commas(work / seconds[backward]).text : "");
+            totals[backward] += seconds[backward];
         }
         putchar('\n');
+        if (layer.params) products = 2; // only the first layer has no input gradient
     }
-    printf("%-48s", "total");
-    for (int p = 0; p < GRD_COUNT(passes); p++) printf(" %17.3f %7s", 1e3 * totals[p], "");
-    printf("\nthe rest, with the optimizer: %.3f ms\n\n",
-           1e3 * (timing.all_seconds / timing.all_steps - totals[0] - totals[1] - totals[2]));
+    printf("%-48s %12.3f %8s %12.3f\n\n", "total, of each call's best time", 1e3 * totals[0], "",
+           1e3 * totals[1]);
 }
 
 static void measure(const arguments *args, grd_learner *learner, grd_shape input) {
@@ -74,7 +74,7 @@ static void measure(const arguments *args, grd_learner *learner, grd_shape input
         json_decref(result);
         return;
     }
-    if (is_on(args, "profile")) print_profile(learner, phase->plan, timing);
+    if (is_on(args, "profile")) print_profile(learner, phase->plan);
     printf("%s, %s, batch %d, %s, %d thread%s\n", model, as_shape(input).text, learner->max_batch,
            isa, learner->device.threads, learner->device.threads > 1 ? "s" : "");
     printf("%s images/s in %s: %.2f ms a step (median of %d), %s GFLOP/s, %s MB\n",

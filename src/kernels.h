@@ -53,7 +53,12 @@ typedef struct {
     int batch, max_batch;
 } grd_conv;
 
-typedef enum { GRD_FORWARD, GRD_INPUT_GRAD, GRD_WEIGHT_GRAD } grd_conv_pass;
+typedef enum {
+    GRD_FORWARD,
+    GRD_INPUT_GRAD,
+    GRD_WEIGHT_GRAD,
+    GRD_BOTH_GRADS = GRD_INPUT_GRAD | GRD_WEIGHT_GRAD,
+} grd_conv_pass;
 
 typedef struct {
     grd_conv conv;
@@ -62,7 +67,7 @@ typedef struct {
     grd_source output_grad;         // not for GRD_FORWARD
     const float *weights;           // not for GRD_WEIGHT_GRAD
     grd_sink sink;                  // not for GRD_WEIGHT_GRAD
-    float *weight_grad, *bias_grad; // for GRD_WEIGHT_GRAD; the bias is optional
+    float *weight_grad, *bias_grad; // with GRD_WEIGHT_GRAD; the bias is optional
     float *scratch;
 } grd_conv_job;
 

@@ -56,7 +56,7 @@ typedef enum {
     GRD_NORMALISES = 1 << 2,
     // The sources of its inputs must be plain memory.
     GRD_READS_STORED = 1 << 3,
-    // Its backward functions read the inputs again.
+    // Its backward pass reads the inputs again.
     GRD_REREADS = 1 << 4,
 } grd_trait;
 
@@ -95,9 +95,7 @@ struct grd_op {
     // an op gets its three rows.
     size_t (*saved)(const grd_call *call);
     size_t (*scratch)(const grd_call *call);
-    grd_pass *forward;
-    grd_pass *param_grads; // runs before input_grads; NULL without parameters
-    grd_pass *input_grads;
+    grd_pass *forward, *backward;
     grd_row_pass *output_row, *input_grad_row; // see GRD_BY_ROWS
 };
 
@@ -119,7 +117,7 @@ bool grd_slide_window(grd_tensor *node, int height, int width, int stride, int p
 
 // The passes of an op that gives a row of its output, and a row of its first input's gradient.
 #define GRD_BY_ROWS(output, input_grad)                                                            \
-    .forward = grd_rows_forward, .input_grads = grd_rows_backward, .output_row = (output),         \
+    .forward = grd_rows_forward, .backward = grd_rows_backward, .output_row = (output),            \
     .input_grad_row = (input_grad)
 
 void grd_rows_forward(const grd_call *call);

@@ -93,7 +93,7 @@ static void run(grd_plan *plan, int first, int end) {
         step->run(call);
 
         const double now = grd_seconds();
-        step->seconds += now - start;
+        if (step->seconds == 0 || now - start < step->seconds) step->seconds = now - start;
         start = now;
     }
 }
@@ -116,6 +116,6 @@ size_t grd_plan_bytes(const grd_plan *plan) { return plan->arena.bytes + plan->s
 bool grd_plan_profile(const grd_plan *plan, int index, grd_plan_timing *timing) {
     if (index >= plan->step_count) return false;
     const grd_plan_step *step = &plan->steps[index];
-    *timing = (grd_plan_timing){step->call.node->id, step->pass, step->seconds};
+    *timing = (grd_plan_timing){step->call.node->id, index >= plan->forward_steps, step->seconds};
     return true;
 }

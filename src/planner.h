@@ -46,7 +46,7 @@ typedef struct {
 
 typedef struct {
     grd_pass *run;
-    const char *pass;
+
     grd_call call;
     double seconds;
 } grd_plan_step;

@@ -63,17 +63,16 @@ static grd_call op_call(grd_plan *plan, const grd_tensor *node) {
     return call;
 }
 
-static void emit(grd_plan *plan, grd_pass *run, const char *pass, const grd_call *call) {
+static void emit(grd_plan *plan, grd_pass *run, const grd_call *call) {
     assert(plan->step_count < plan->tensors * GRD_STEPS_PER_TENSOR);
-    plan->steps[plan->step_count++] = (grd_plan_step){run, pass, *call, 0};
+    plan->steps[plan->step_count++] = (grd_plan_step){run, *call, 0};
 }
 
-static void emit_copy(grd_plan *plan, const char *pass, const grd_tensor *like, grd_source from,
-                      grd_sink to) {
+static void emit_copy(grd_plan *plan, const grd_tensor *like, grd_source from, grd_sink to) {
     grd_call call = call_for(plan, like);
     call.in[0] = from;
     call.out = to;
-    emit(plan, grd_copy_forward, pass, &call);
+    emit(plan, grd_copy_forward, &call);
 }
 
 static grd_source stored(grd_plan *plan, const grd_tensor *tensor, grd_buffer_kind kind) {
@@ -126,7 +125,7 @@ static void read_inputs(grd_plan *plan, grd_call *call) {
 static void emit_coefficients(grd_plan *plan, const grd_tensor *norm) {
     grd_call call = op_call(plan, norm);
     if (call.training) call.sums = use_sums(plan, norm->inputs[0], GRD_VALUE_SUMS);
-    emit(plan, norm->op->forward, "forward", &call);
+    emit(plan, norm->op->forward, &call);
 }
 
 static void forward_stage(grd_plan *plan, const grd_tensor *tensor) {
@@ -136,17 +135,16 @@ static void forward_stage(grd_plan *plan, const grd_tensor *tensor) {
 
     if (grd_has_trait(node, GRD_NORMALISES)) {
         emit_coefficients(plan, node);
-        if (!stage->lazy)
-            emit_copy(plan, "forward", node, normalised(plan, node), value_sink(plan, tensor));
+        if (!stage->lazy) emit_copy(plan, node, normalised(plan, node), value_sink(plan, tensor));
     } else if (node->op) {
         grd_call call = op_call(plan, node);
         read_inputs(plan, &call);
         call.out = value_sink(plan, tensor);
-        emit(plan, node->op->forward, "forward", &call);
+        emit(plan, node->op->forward, &call);
     }
 
     if (stage->summed && (!node->op || plan->options.unfused))
-        emit_copy(plan, "statistics", tensor, value_source(plan, tensor),
+        emit_copy(plan, tensor, value_source(plan, tensor),
                   (grd_sink){.channels = tensor->shape.channels,
                              .sums = use_sums(plan, tensor, GRD_VALUE_SUMS)});
 }
@@ -194,8 +192,7 @@ static void pass_to_residual(grd_plan *plan, const grd_tensor *tensor, const grd
         stage->partial = tensor;
         return;
     }
-    emit_copy(plan, "input grad", tensor, gradient_source(plan, tensor),
-              gradient_sink(plan, residual));
+    emit_copy(plan, tensor, gradient_source(plan, tensor), gradient_sink(plan, residual));
 }
 
 static bool has_gradient_already(const grd_plan *plan, const grd_param *param) {
@@ -214,7 +211,7 @@ static void add_spare_grads(const grd_call *call) {
 }
 
 // Ops overwrite their parameters' gradients, so later users of a shared one write to spare memory.
-static void emit_param_grads(grd_plan *plan, grd_call *call) {
+static void emit_backward(grd_plan *plan, grd_call *call) {
     size_t spare = 0;
     for (int i = 0; i < GRD_MAX_PARAMS; i++) {
         const grd_param *param = call->node->params[i];
@@ -225,41 +222,32 @@ static void emit_param_grads(grd_plan *plan, grd_call *call) {
         if (plan->arena.data) call->param_grads[i] += spare;
         spare += param->size;
     }
-    emit(plan, call->node->op->param_grads, "weight grad", call);
+    emit(plan, call->node->op->backward, call);
     if (spare == 0) return;
     use(plan, call->node, GRD_SPARE_GRADS);
-    emit(plan, add_spare_grads, "weight grad", call);
+    emit(plan, add_spare_grads, call);
 }
 
 static void backward_norm(grd_plan *plan, const grd_tensor *tensor, const grd_tensor *norm) {
     grd_call call = op_call(plan, norm);
     call.sums = use_sums(plan, tensor, GRD_GRADIENT_SUMS);
-    emit_param_grads(plan, &call);
+    emit_backward(plan, &call);
     const grd_tensor *input = norm->inputs[0];
     if (input->differentiable && !plan->stages[input->id].lazy_grad)
-        emit_copy(plan, "input grad", norm, unnormalised(plan, tensor), gradient_sink(plan, input));
-}
-
-static grd_call backward_call(grd_plan *plan, const grd_tensor *tensor, const grd_tensor *node) {
-    grd_call call = op_call(plan, node);
-    call.out_grad = gradient_source(plan, tensor);
-    if (grd_has_trait(node, GRD_REREADS)) read_inputs(plan, &call);
-    return call;
+        emit_copy(plan, norm, unnormalised(plan, tensor), gradient_sink(plan, input));
 }
 
 static void backward_op(grd_plan *plan, const grd_tensor *tensor, const grd_tensor *node) {
-    if (node->op->param_grads) {
-        grd_call call = backward_call(plan, tensor, node);
-        emit_param_grads(plan, &call);
-    }
-    bool wanted = false;
+    bool wanted = node->params[0] != NULL;
     for (int i = 0; i < inputs_of(node); i++) wanted |= node->inputs[i]->differentiable;
     if (!wanted) return;
 
-    grd_call call = backward_call(plan, tensor, node);
+    grd_call call = op_call(plan, node);
+    call.out_grad = gradient_source(plan, tensor);
+    if (grd_has_trait(node, GRD_REREADS)) read_inputs(plan, &call);
     for (int i = 0; i < inputs_of(node); i++)
         if (node->inputs[i]->differentiable) call.in_grad[i] = gradient_sink(plan, node->inputs[i]);
-    emit(plan, node->op->input_grads, "input grad", &call);
+    emit_backward(plan, &call);
 }
 
 // Counts the contributions that each gradient will get. Those that get none have no backward steps.
@@ -282,7 +270,7 @@ static void count_contributions(grd_plan *plan) {
 static void schedule_backward(grd_plan *plan) {
     count_contributions(plan);
     pin(plan, plan->root, GRD_SEED);
-    emit_copy(plan, "input grad", plan->root, stored(plan, plan->root, GRD_SEED),
+    emit_copy(plan, plan->root, stored(plan, plan->root, GRD_SEED),
               gradient_sink(plan, plan->root));
 
     for (int id = plan->tensors - 1; id >= 0; id--) {

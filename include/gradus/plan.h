@@ -35,10 +35,10 @@ void grd_plan_backward(grd_plan *plan);
 
 size_t grd_plan_bytes(const grd_plan *plan);
 
-// One kernel call of the plan, and the time spent in it so far.
+// One kernel call of the plan, and the shortest time that it has taken.
 typedef struct {
     int layer; // for grd_graph_layer
-    const char *pass;
+    bool backward;
     double seconds;
 } grd_plan_timing;
 

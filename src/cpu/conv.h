@@ -1,7 +1,7 @@
 // What the convolution algorithms share.
 //
 // The forward pass and the input gradient are one problem: a source tensor goes through the filters
-// to a target tensor. The weight gradient meets the input with the output's gradient. Either way an
+// to a target tensor. The weight gradient meets the two tensors with each other. Either way an
 // algorithm walks the batch in bands of rows that fit the cache, and conv.c hands out the bands.
 #ifndef GRADUS_CONV_H
 #define GRADUS_CONV_H
@@ -14,12 +14,10 @@
 #define winograd_pays PER_ISA(winograd_pays)
 #define pack_filters PER_ISA(pack_filters)
 #define add_to_bias_grad PER_ISA(add_to_bias_grad)
-#define store_weight_grad PER_ISA(store_weight_grad)
 
 enum {
-    MAX_BUFFERS = 6,
-    GRAD_BLOCK = 128, // input or output channels in one piece of a weight gradient
-    PREPARED_CHANNELS = 64,
+    MAX_BUFFERS = 8,
+    SLICE = 64, // channels are shared out in multiples of this
 };
 
 typedef struct {
@@ -42,28 +40,41 @@ typedef struct {
     int height, width, channels;
 } extent;
 
+// Whole rows, counted through the batch.
+static inline grd_span row_span(range rows, extent image, range channels) {
+    return (grd_span){(size_t)rows.begin * image.width, rows.count * image.width, channels.begin,
+                      channels.count};
+}
+
 typedef struct conv_piece conv_piece;
+
+typedef void piece_work(const conv_piece *piece);
 
 // How an algorithm cuts up one pass. It depends on the shape and the largest batch alone.
 typedef struct {
     grd_conv conv;
     grd_conv_pass pass;
-    extent source, target; // for the weight gradient: as in the forward pass
+    bool backward; // the source is the output's gradient, and the target is shaped like the input
+    extent source, target;
 
     // Filled by the algorithm:
-    int image_rows;              // rows of the target, or of its tiles, per image
-    int band;                    // such rows at a time
-    int widest;                  // the most target channels in a piece
-    size_t buffers[MAX_BUFFERS]; // each thread's, in floats
-    void (*run)(const conv_piece *piece);
-    size_t shared_floats; // filled before any piece runs, by `prepare` on slices of the channels
-    void (*prepare)(const conv_piece *piece);
+    int image_rows;                 // rows of the target, or of its tiles, per image
+    int band;                       // such rows at a time
+    int source_block, target_block; // the most channels in a piece
+    int grad_parts;                 // the most parts of a weight gradient
+    size_t buffers[MAX_BUFFERS];    // each thread's, in floats
+    piece_work *run;
+    // Memory for all threads. Before any piece runs, it is filled by slices of the target channels,
+    // and by parts of the rows and slices of the source channels.
+    size_t shared_floats;
+    piece_work *prepare_targets, *prepare_sources;
 } conv_layout;
 
 // One thread's share at a time.
 struct conv_piece {
     const conv_layout *layout;
-    const grd_source *source, *output_grad;
+    const grd_source *source;
+    const grd_source *partner; // shaped like the target; meets the source in a weight gradient
     const grd_sink *sink;
     const float *weights;
     int part;
@@ -73,6 +84,13 @@ struct conv_piece {
     float *buffers[MAX_BUFFERS], *shared;
 };
 
+// The order of a weight gradient's sums depends on its parts, so they follow from the shape. Every
+// part after the first costs a copy of the gradient.
+static inline int parts_for_16_pieces(const conv_layout *layout) {
+    return grd_ceil_div(16, grd_ceil_div(layout->source.channels, layout->source_block) *
+                                grd_ceil_div(layout->target.channels, layout->target_block));
+}
+
 void direct_layout(conv_layout *layout);
 void winograd_layout(conv_layout *layout);
 bool winograd_pays(const grd_conv *conv);
@@ -80,10 +98,14 @@ bool winograd_pays(const grd_conv *conv);
 // Packs one tap's weights as [sources][targets].
 void pack_filters(const conv_piece *piece, int tap, range sources, range targets, float *packed);
 
-// grads: [pixels][pitch], for the piece's target channels.
-void add_to_bias_grad(const conv_piece *piece, const float *grads, int pixels, int pitch);
+// grads: [pixels][pitch], of the given channels. The first call for them in a part is `fresh`.
+void add_to_bias_grad(const conv_piece *piece, range channels, const float *grads, int pixels,
+                      int pitch, bool fresh);
 
-// The piece's target channels, of one tap and input channel.
-void store_weight_grad(const conv_piece *piece, int tap, int channel, const float *values);
+// Where the piece's part keeps the gradient of one weight.
+static inline float *weight_grad_at(const conv_piece *piece, int tap, int in, int out) {
+    const grd_conv *conv = &piece->layout->conv;
+    return piece->weight_grad + ((size_t)tap * conv->in_channels + in) * conv->out_channels + out;
+}
 
 #endif

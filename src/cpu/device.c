@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <omp.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -87,19 +88,38 @@ static unsigned long float_mode(void) { return 0; }
 static void set_float_mode(unsigned long mode) { (void)mode; }
 #endif
 
-static void run_flushed(grd_task *task, const void *context, int index, int thread) {
+// The tasks that a thread has yet to begin, on a cache line of their own.
+typedef struct {
+    _Alignas(64) atomic_int next;
+    int end;
+} share;
+
+// A thread works through its own stretch of the tasks, so it meets neighbouring data and the same
+// data as in the last call. Then it helps the others.
+static void work(share *shares, int threads, int thread, grd_task *task, const void *context) {
     const unsigned long mode = float_mode();
     set_float_mode(mode | FLUSH_DENORMALS);
-    task(context, index, thread);
+    for (int i = 0; i < threads; i++) {
+        share *s = &shares[(thread + i) % threads];
+        while (s->next < s->end) {
+            const int index = s->next++;
+            if (index < s->end) task(context, index, thread);
+        }
+    }
     set_float_mode(mode);
 }
 
 void grd_parallel(const grd_device *device, int count, grd_task *task, const void *context) {
-    if (count == 1 || device->threads == 1) {
-        for (int index = 0; index < count; index++) run_flushed(task, context, index, 0);
+    const int threads = count > 1 ? device->threads : 1;
+    share shares[GRD_MAX_THREADS];
+    for (int i = 0; i < threads; i++) {
+        atomic_init(&shares[i].next, grd_cut(count, threads, i));
+        shares[i].end = grd_cut(count, threads, i + 1);
+    }
+    if (threads == 1) {
+        work(shares, 1, 0, task, context);
         return;
     }
-#pragma omp parallel for schedule(dynamic) num_threads(device->threads)
-    for (int index = 0; index < count; index++)
-        run_flushed(task, context, index, omp_get_thread_num());
+#pragma omp parallel num_threads(threads)
+    work(shares, threads, omp_get_thread_num(), task, context);
 }

@@ -12,6 +12,7 @@ enum {
     MAX_DEPTH = 256, // of one product
     CHUNK = 128,     // its columns
     WIDEST = 2 * CHUNK,
+    GRAD_BLOCK = 128, // input or output channels in one piece of a weight gradient
     PATCH_CHANNELS = 16,
 };
 
@@ -27,7 +28,7 @@ static staging staging_for(const conv_layout *layout) {
     const grd_axis y = layout->conv.y, x = layout->conv.x;
     const extent source = layout->source;
     const int taps = y.size * x.size;
-    if (layout->pass != GRD_INPUT_GRAD && source.channels <= PATCH_CHANNELS &&
+    if (!layout->backward && source.channels <= PATCH_CHANNELS &&
         taps * source.channels <= MAX_DEPTH && y.padding < y.size && x.padding < x.size)
         return (staging){true,
                          y.padding,
@@ -44,7 +45,7 @@ static staging staging_for(const conv_layout *layout) {
 
 // Along one axis: the source position that `tap` joins to a target position, or -1.
 static int joined(const conv_layout *layout, grd_axis axis, int target, int tap) {
-    if (layout->pass != GRD_INPUT_GRAD) {
+    if (!layout->backward) {
         const int source = target * axis.stride - axis.padding + tap;
         return source >= 0 && source < axis.in ? source : -1;
     }
@@ -58,6 +59,7 @@ typedef struct {
     range rows;          // of the target
     ptrdiff_t first_row; // of the staged source, counted through the batch
     int target_pitch;
+    lookahead ahead[2];
     int32_t *from, *to;       // the pairs: offsets into the staged source, and into the target
     int32_t patch[MAX_DEPTH]; // the offset of each value in a patch
 } band;
@@ -78,8 +80,8 @@ static ptrdiff_t window_top(const band *b, int row) {
     const conv_layout *layout = b->piece->layout;
     const grd_axis y = layout->conv.y;
     const int at = row % layout->image_rows;
-    const int top = layout->pass == GRD_INPUT_GRAD ? (at + y.padding - y.size + 1) / y.stride
-                                                   : at * y.stride - y.padding + b->staging.pad_y;
+    const int top = layout->backward ? (at + y.padding - y.size + 1) / y.stride
+                                     : at * y.stride - y.padding + b->staging.pad_y;
     return (ptrdiff_t)(row / layout->image_rows) * b->staging.height +
            grd_clamp(top, 0, b->staging.height - 1);
 }
@@ -99,7 +101,7 @@ static void stage(band *b, range channels) {
     ptrdiff_t done = -1;
     for (int row = b->rows.begin; row < end_of(b->rows); row++)
         for (int i = 0; i < taps; i++) {
-            const int tap = layout->pass == GRD_INPUT_GRAD ? taps - 1 - i : i; // downwards
+            const int tap = layout->backward ? taps - 1 - i : i; // downwards
             const int y = joined(layout, layout->conv.y, row % layout->image_rows, tap);
             const ptrdiff_t image = row / layout->image_rows, at = image * s.height + s.pad_y + y;
             if (y < 0 || at <= done) continue;
@@ -125,8 +127,8 @@ static column_pairs pair_columns(const band *b, int tap) {
     const int shift = tap - x.padding, last_in = x.in - 1 - shift;
     const int out = shift < 0 ? grd_ceil_div(-shift, x.stride) : 0, in = out * x.stride + shift;
     const int count = last_in < 0 ? 0 : grd_min(last_in / x.stride + 1, x.out) - out;
-    return layout->pass == GRD_INPUT_GRAD ? (column_pairs){count, out, 1, in, x.stride}
-                                          : (column_pairs){count, in, x.stride, out, 1};
+    return layout->backward ? (column_pairs){count, out, 1, in, x.stride}
+                            : (column_pairs){count, in, x.stride, out, 1};
 }
 
 // Lists the tap's pairs, and counts them.
@@ -153,9 +155,7 @@ static int pair_up(const band *b, int tap) {
 }
 
 static grd_span target_span(const band *b) {
-    const int width = b->piece->layout->target.width;
-    return (grd_span){(size_t)b->rows.begin * width, b->rows.count * width, b->piece->targets.begin,
-                      b->piece->targets.count};
+    return row_span(b->rows, b->piece->layout->target, b->piece->targets);
 }
 
 // The values that one tap takes from each source pixel: their range among the filters' rows, and
@@ -167,14 +167,36 @@ static range tap_values(const band *b, range channels, offsets *where) {
     return channels;
 }
 
-static void add_tap(const band *b, int tap, range channels, bool accumulate) {
+// The band's own sink, or the next band's partner; and about the next band's source.
+static void look_ahead(band *b) {
+    const conv_piece *piece = b->piece;
+    const conv_layout *layout = piece->layout;
+    const grd_conv *conv = &layout->conv;
+    const range next = up_to(end_of(b->rows), layout->band, conv->batch * layout->image_rows);
+    forget(&b->ahead[0]);
+    forget(&b->ahead[1]);
+    if (layout->pass == GRD_WEIGHT_GRAD)
+        expect_read(b->ahead, piece->partner, row_span(next, layout->target, piece->targets));
+    else
+        expect_write(b->ahead, piece->sink, target_span(b));
+    const double scale = (double)layout->source.height / layout->image_rows;
+    const range sources = {(int)(next.begin * scale), (int)(next.count * scale)};
+    if (layout->backward || conv->y.size >= conv->y.stride) // else most of it is skipped
+        expect_read(b->ahead, piece->source, row_span(sources, layout->source, piece->sources));
+    const double outputs = (double)b->rows.count / layout->image_rows * conv->y.out * conv->x.out;
+    spread_over(b->ahead, 0.8 * outputs * conv->y.size * conv->x.size * piece->sources.count *
+                              piece->targets.count);
+}
+
+static void add_tap(band *b, int tap, range channels, bool accumulate) {
     const conv_piece *piece = b->piece;
     product p = {.rows = pair_up(b, tap),
                  .a = piece->buffers[STAGED],
                  .a_rows.table = b->from,
                  .b = piece->buffers[PACKED],
                  .c_rows.table = b->to,
-                 .accumulate = accumulate};
+                 .accumulate = accumulate,
+                 .ahead = b->ahead};
     const range values = tap_values(b, channels, &p.a_columns);
     for (int c = 0; p.rows > 0 && c < piece->targets.count; c += CHUNK) {
         const range chunk = up_to(piece->targets.begin + c, CHUNK, end_of(piece->targets));
@@ -194,6 +216,7 @@ static void run_target(const conv_piece *piece) {
     for (int row = piece->rows.begin; row < end_of(piece->rows); row += layout->band) {
         b.rows = up_to(row, layout->band, end_of(piece->rows));
         const grd_span span = target_span(&b);
+        look_ahead(&b);
         if (!covered)
             memset(piece->buffers[TARGET], 0, sizeof(float) * span.pixels * b.target_pitch);
         for (int c = 0; c < channels; c += b.staging.depth) {
@@ -212,7 +235,8 @@ static void run_weight_grad(const conv_piece *piece) {
                  .a = piece->buffers[STAGED],
                  .a_columns.table = b.from,
                  .b = piece->buffers[PACKED],
-                 .c_rows = {.stride = b.target_pitch}};
+                 .c_rows = {.stride = b.target_pitch},
+                 .ahead = b.ahead};
     const range values = tap_values(&b, piece->sources, &p.a_rows);
     const size_t tap_floats = (size_t)values.count * b.target_pitch;
     float *grads = piece->buffers[TARGET], *sums = piece->buffers[WEIGHT_SUMS];
@@ -221,8 +245,10 @@ static void run_weight_grad(const conv_piece *piece) {
     for (int row = piece->rows.begin; row < end_of(piece->rows); row += layout->band) {
         b.rows = up_to(row, layout->band, end_of(piece->rows));
         stage(&b, piece->sources);
-        read_span(piece->output_grad, target_span(&b), grads, b.target_pitch);
-        add_to_bias_grad(piece, grads, target_span(&b).pixels, b.target_pitch);
+        read_span(piece->partner, target_span(&b), grads, b.target_pitch);
+        add_to_bias_grad(piece, piece->targets, grads, target_span(&b).pixels, b.target_pitch,
+                         row == piece->rows.begin);
+        look_ahead(&b);
         for (int tap = 0; tap < b.staging.taps; tap++) {
             p.depth = pair_up(&b, tap);
             p.c = sums + tap * tap_floats;
@@ -233,8 +259,9 @@ static void run_weight_grad(const conv_piece *piece) {
     }
     for (int tap = 0; tap < b.staging.taps; tap++)
         for (int i = 0; i < values.count; i++)
-            store_weight_grad(piece, tap, values.begin + i,
-                              sums + tap * tap_floats + (size_t)i * b.target_pitch);
+            memcpy(weight_grad_at(piece, tap, values.begin + i, piece->targets.begin),
+                   sums + tap * tap_floats + (size_t)i * b.target_pitch,
+                   sizeof(float) * piece->targets.count);
 }
 
 void direct_layout(conv_layout *layout) {
@@ -247,18 +274,23 @@ void direct_layout(conv_layout *layout) {
     layout->image_rows = layout->target.height;
     layout->band = even_block(conv->max_batch * layout->image_rows,
                               grd_ceil_div(wanted, layout->target.width), 1);
-    layout->widest = weight_grad ? GRAD_BLOCK : WIDEST;
+    layout->source_block = weight_grad ? s.depth : layout->source.channels;
+    layout->target_block =
+        weight_grad ? even_block(layout->target.channels, GRAD_BLOCK, SLICE) : WIDEST;
+    layout->grad_parts = grd_min(parts_for_16_pieces(layout),
+                                 conv->max_batch * layout->image_rows / layout->band / 2);
     layout->run = weight_grad ? run_weight_grad : run_target;
 
     const size_t pixels = (size_t)layout->band * layout->target.width;
-    const size_t pitch = odd_pitch(grd_min(layout->target.channels, layout->widest));
+    const size_t pitch = odd_pitch(grd_min(layout->target.channels, layout->target_block));
     const size_t images = grd_min(conv->max_batch, (layout->band - 1) / layout->image_rows + 2);
     const size_t reach = (size_t)layout->band * conv->y.stride +
                          images * (conv->y.size + conv->y.stride + 2 * conv->y.padding);
     const size_t rows = reach < images * s.height ? reach : images * s.height;
     layout->buffers[STAGED] = rows * s.width * s.pitch;
     layout->buffers[TARGET] = pixels * pitch;
-    layout->buffers[PACKED] = weight_grad ? pixels * pitch : (size_t)MAX_DEPTH * CHUNK;
+    layout->buffers[PACKED] =
+        weight_grad ? packed_floats((int)pixels, layout->target_block) : (size_t)MAX_DEPTH * CHUNK;
     layout->buffers[PAIRS] = 2 * pixels;
     if (weight_grad) layout->buffers[WEIGHT_SUMS] = pitch * s.depth * conv->y.size * conv->x.size;
 }

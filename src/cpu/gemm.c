@@ -7,7 +7,12 @@ typedef struct {
 } strip;
 
 INLINE void add_outer_product(vec sums[TILE_ROWS][TILE_VECS], const strip *s, ptrdiff_t at,
-                              const float *b, int rows, int vecs) {
+                              const float *b, fetches ahead[2], int rows, int vecs) {
+    UNROLL
+    for (int i = 0; i < 2; i++) {
+        prefetch(ahead[i].at);
+        ahead[i].at += ahead[i].stride;
+    }
     vec right[TILE_VECS];
     UNROLL
     for (int j = 0; j < vecs; j++) right[j] = load(b + (ptrdiff_t)j * LANES);
@@ -26,14 +31,16 @@ INLINE void micro_kernel(const product *p, const strip *s, int column, int rows,
         UNROLL
         for (int j = 0; j < vecs; j++) sums[i][j] = splat(0);
     }
-    const ptrdiff_t width = (ptrdiff_t)vecs * LANES, stride = p->a_columns.stride;
-    const float *b = p->b + (size_t)column * p->depth, *const end = b + width * p->depth;
+    const ptrdiff_t width = panel_width(p->columns), stride = p->a_columns.stride;
+    const float *b = p->b + (size_t)column * p->b_depth, *const end = b + width * p->depth;
+    fetches ahead[2] = {take_fetches(&p->ahead[0], p->depth, rows * vecs),
+                        take_fetches(&p->ahead[1], p->depth, rows * vecs)};
     if (p->a_columns.table)
         for (const int32_t *at = p->a_columns.table; b < end; b += width, at++)
-            add_outer_product(sums, s, *at, b, rows, vecs);
+            add_outer_product(sums, s, *at, b, ahead, rows, vecs);
     else
         for (ptrdiff_t at = 0; b < end; b += width, at += stride)
-            add_outer_product(sums, s, at, b, rows, vecs);
+            add_outer_product(sums, s, at, b, ahead, rows, vecs);
 
     UNROLL
     for (int i = 0; i < rows; i++) {
@@ -58,13 +65,14 @@ INLINE void multiply_strip(const product *p, int first, int rows) {
         micro_kernel(p, &s, column, rows, TILE_VECS);
     UNROLL
     for (int vecs = 1; vecs < TILE_VECS; vecs++) {
-        if (panel_width(p->columns, column) == vecs * LANES)
+        if (grd_round_up(p->columns, LANES) - column == vecs * LANES)
             micro_kernel(p, &s, column, rows, vecs);
     }
 }
 
 void multiply(const product *p) {
-    const product local = *p;
+    product local = *p;
+    local.b_depth = grd_max(p->b_depth, p->depth);
     int first = 0;
     // A strip of under 4 rows cannot keep the multipliers busy, so 7 or 8 rows go as 4 and the
     // rest.

@@ -2,7 +2,7 @@
 #ifndef GRADUS_GEMM_H
 #define GRADUS_GEMM_H
 
-#include "src/cpu/simd.h"
+#include "src/cpu/lookahead.h"
 
 #define multiply PER_ISA(multiply)
 #define pack_rows PER_ISA(pack_rows)
@@ -22,14 +22,16 @@ INLINE ptrdiff_t offset_at(offsets o, int index) {
     return o.table ? o.table[index] : (ptrdiff_t)index * o.stride;
 }
 
-// A packed [depth][columns] matrix is a series of panels, each [depth][PANEL]. Its columns are
-// padded with zeros to whole vectors, and the last panel may be narrower.
-static inline int panel_width(int columns, int column) {
-    return grd_min(PANEL, grd_round_up(columns, LANES) - column / PANEL * PANEL);
+// A packed [depth][columns] matrix is a series of panels, each [depth][PANEL], or a single narrower
+// one. Its columns are padded with zeros to whole vectors.
+static inline int panel_width(int columns) { return grd_min(PANEL, grd_round_up(columns, LANES)); }
+
+static inline size_t packed_floats(int depth, int columns) {
+    return (size_t)depth * grd_round_up(columns, panel_width(columns));
 }
 
 static inline size_t packed_at(int depth, int columns, int row, int column) {
-    return (size_t)depth * (column / PANEL * PANEL) + (size_t)row * panel_width(columns, column) +
+    return (size_t)depth * (column / PANEL * PANEL) + (size_t)row * panel_width(columns) +
            column % PANEL;
 }
 
@@ -45,9 +47,11 @@ typedef struct {
     const float *a;
     offsets a_rows, a_columns;
     const float *b; // packed
+    int b_depth;    // the depth that b was packed for, if that is more
     float *c;       // its rows have room for whole vectors
     offsets c_rows;
     bool accumulate;
+    lookahead *ahead; // [2]: for the tensors, and for the operands of the next product
 } product;
 
 void multiply(const product *p);

@@ -35,7 +35,7 @@ INLINE void transpose_4x4(float *to, size_t to_stride, const float *from, size_t
 void pack_columns(float *packed, const float *from, size_t stride, int depth, int columns) {
     for (int column = 0; column < grd_round_up(columns, LANES); column += 4) {
         float *to = packed + packed_at(depth, columns, 0, column);
-        const size_t width = panel_width(columns, column);
+        const size_t width = panel_width(columns);
         int k = 0;
         for (; column + 4 <= columns && k + 4 <= depth; k += 4)
             transpose_4x4(to + k * width, width, from + column * stride + k, stride);

@@ -1,261 +1,151 @@
-// 3x3 convolution with a quarter of the multiplications. A band of tiles is transformed, multiplied
-// as 36 matrices, one per point, and transformed back while it is still in cache. The input
-// gradient is the same convolution with the filters turned round.
+// Winograd convolution's products, and how its work is cut up. See winograd.h.
 #include "src/cpu/winograd.h"
 
-#include "src/cpu/conv.h"
+enum { FEW_TILES = 160 }; // up to here, a band of a wide layer takes them all
 
-#include <string.h>
-
-enum {
-    SOURCE_ROWS,   // [SPAN][padded width][pitch]
-    TARGET_ROWS,   // [TILE][padded width][pitch]
-    SOURCE_POINTS, // [POINTS][tiles][pitch]
-    TARGET_POINTS, // [POINTS][tiles][pitch]; packed, for the weight gradient
-    FILTER_POINTS, // [POINTS] packed matrices; [POINTS][sources][pitch], for the weight gradient
-    FILTER_TAPS,   // [FILTER * FILTER] blocks of those
-};
-enum {
-    CHUNK = PREPARED_CHANNELS, // target channels at a time
-    TAP_DEPTH = 64,            // source channels whose filters are transformed at a time
-    FEW_TILES = 160,           // up to here, a band takes them all
-};
-
-static int tiles_in(int pixels) { return grd_ceil_div(pixels, TILE); }
-static int tiles_across(const conv_layout *layout) { return tiles_in(layout->target.width); }
-
-// Floats between two points' matrices of `rows` rows.
-static size_t plane_of(int rows, int pitch) {
-    return ((size_t)rows * pitch / GRD_LINE | 1) * GRD_LINE;
+// Shared memory holds the filters' points, if they are prepared, and then the source's.
+static size_t shared_filters(const conv_layout *layout, int channels) {
+    return layout->prepare_targets ? POINTS * filter_plane(layout) * grd_ceil_div(channels, CHUNK)
+                                   : 0;
 }
 
-static size_t tile_plane(const conv_layout *layout, int pitch) {
-    return plane_of(layout->band * tiles_across(layout), pitch);
-}
-
-static size_t filter_plane(const conv_layout *layout) {
-    return plane_of(layout->source.channels,
-                    grd_round_up(grd_min(layout->target.channels, CHUNK), GRD_LINE));
-}
-
-// The pixels under one row of tiles, with zeros outside the image.
-typedef struct {
-    const grd_source *source;
-    extent image;
-    range channels;
-    int side, pad_y, pad_x;
-    float *pixels;
-    int pitch;
-    size_t row_floats;
-    int next_row; // the row of tiles that overlaps the staged one
-} tile_row;
-
-static tile_row start_rows(const conv_layout *layout, tile_row t) {
-    t.pitch = odd_pitch(t.channels.count);
-    t.row_floats = (size_t)(tiles_across(layout) * TILE + t.side - TILE) * t.pitch;
-    t.next_row = -1;
-    memset(t.pixels, 0, sizeof(float) * t.side * t.row_floats);
-    return t;
-}
-
-static tile_row source_rows(const conv_piece *piece) {
-    const conv_layout *layout = piece->layout;
-    const int y = layout->conv.y.padding, x = layout->conv.x.padding;
-    const bool backward = layout->pass == GRD_INPUT_GRAD;
-    return start_rows(layout,
-                      (tile_row){piece->source, layout->source, piece->sources, SPAN,
-                                 backward ? FILTER - 1 - y : y, backward ? FILTER - 1 - x : x,
-                                 .pixels = piece->buffers[SOURCE_ROWS]});
-}
-
-static void stage(const conv_layout *layout, tile_row *t, int row) {
-    const int image = row / layout->image_rows, top = row % layout->image_rows * TILE;
-    const int kept = row == t->next_row && top > 0 ? t->side - TILE : 0;
-    memcpy(t->pixels, t->pixels + TILE * t->row_floats, sizeof(float) * kept * t->row_floats);
-    t->next_row = row + 1;
-    for (int i = kept; i < t->side; i++) {
-        float *pixels = t->pixels + i * t->row_floats;
-        const int y = top + i - t->pad_y;
-        if (y < 0 || y >= t->image.height) {
-            memset(pixels, 0, sizeof(float) * t->row_floats);
-            continue;
-        }
-        const grd_span span = {((size_t)image * t->image.height + y) * t->image.width,
-                               t->image.width, t->channels.begin, t->channels.count};
-        read_span(t->source, span, pixels + (size_t)t->pad_x * t->pitch, t->pitch);
-    }
-}
-
-INLINE square tile_at(float *pixels, int side, size_t row_floats, int pitch, int x) {
-    return (square){pixels + (size_t)x * TILE * pitch, side, (ptrdiff_t)row_floats, pitch};
-}
-
-static void transform_sources(const conv_piece *piece, tile_row *t, range rows) {
-    const int across = tiles_across(piece->layout), pitch = t->pitch;
-    const size_t plane = tile_plane(piece->layout, pitch);
-    float *points = piece->buffers[SOURCE_POINTS];
-    for (int row = rows.begin; row < end_of(rows); row++) {
-        stage(piece->layout, t, row);
-        for (int x = 0; x < across; x++, points += pitch)
-            for (int c = 0; c < t->channels.count; c += LANES)
-                transform(input_to_points, tile_at(t->pixels + c, SPAN, t->row_floats, pitch, x),
-                          across_planes(points + c, SPAN, plane));
-    }
-}
-
-// ---- Forward, and the input gradient ----
-
-static void transform_filters(const conv_piece *piece, range chunk, float *points) {
-    const int depth = piece->layout->source.channels, taps = FILTER * FILTER;
-    const size_t plane = filter_plane(piece->layout), tap_plane = plane_of(TAP_DEPTH, CHUNK);
-    float *packed = piece->buffers[FILTER_TAPS];
-    for (int first = 0; first < depth; first += TAP_DEPTH) {
-        const range block = up_to(first, TAP_DEPTH, depth);
-        for (int tap = 0; tap < taps; tap++)
-            pack_filters(piece, piece->layout->pass == GRD_INPUT_GRAD ? taps - 1 - tap : tap, block,
-                         chunk, packed + tap * tap_plane);
-        for (int column = 0; column < chunk.count; column += PANEL) {
-            float *from = packed + packed_at(block.count, chunk.count, 0, column);
-            float *to = points + packed_at(depth, chunk.count, first, column);
-            for (int i = 0; i < block.count * panel_width(chunk.count, column); i += LANES)
-                transform(filter_to_points, across_planes(from + i, FILTER, tap_plane),
-                          across_planes(to + i, SPAN, plane));
-        }
-    }
-}
-
-static float *shared_filters(const conv_piece *piece, int channel) {
-    return piece->shared + filter_plane(piece->layout) * POINTS * (channel / CHUNK);
+static size_t shared_sources(const conv_layout *layout, int rows) {
+    const size_t bands = layout->prepare_sources ? grd_ceil_div(rows, layout->band) : 0;
+    return shared_filters(layout, layout->target.channels) + POINTS * source_plane(layout) * bands;
 }
 
 static void prepare_filters(const conv_piece *piece) {
-    transform_filters(piece, piece->targets, shared_filters(piece, piece->targets.begin));
+    transform_filters(piece, piece->targets,
+                      piece->shared + shared_filters(piece->layout, piece->targets.begin));
 }
 
-static void multiply_points(const conv_piece *piece, int tiles, range chunk) {
+static void prepare_sources(const conv_piece *piece) {
     const conv_layout *layout = piece->layout;
-    const int depth = layout->source.channels, pitch = odd_pitch(chunk.count);
+    for (int row = piece->rows.begin; row < end_of(piece->rows); row += layout->band)
+        transform_sources(piece, up_to(row, layout->band, end_of(piece->rows)),
+                          piece->shared + shared_sources(layout, row));
+}
+
+typedef struct {
+    const conv_piece *piece;
+    range rows;
+    int tiles;
+    const float *sources; // as points
+    lookahead ahead[2];
+} band;
+
+#include <stdlib.h>
+static int knob(const char *name, int value) {
+    const char *text = getenv(name);
+    return text ? atoi(text) : value;
+}
+
+// The planes of small matrices stay in the core's own caches.
+static void expect_next_plane(lookahead *ahead, const float *matrix, size_t plane) {
+    if (plane >= 4000) expect(ahead, matrix, plane, plane);
+}
+
+static void multiply_points(product p, size_t a_plane, size_t b_plane, size_t c_plane) {
+    lookahead *next = &p.ahead[1];
+    for (int point = 0; point < POINTS; point++, p.a += a_plane, p.b += b_plane, p.c += c_plane) {
+        forget(next);
+        if (point + 1 < POINTS) {
+            expect_next_plane(next, p.b, b_plane);
+            expect_next_plane(next, p.a, a_plane);
+            expect_next_plane(next, p.c, c_plane);
+            if (next->count) spread_over(next, (double)p.rows * p.depth * p.columns);
+        }
+        multiply(&p);
+    }
+}
+
+static void add_targets(band *b, range chunk) {
+    const conv_piece *piece = b->piece;
+    const conv_layout *layout = piece->layout;
+    const int depth = layout->source.channels;
     const float *filters = piece->buffers[FILTER_POINTS];
-    if (layout->prepare)
-        filters = shared_filters(piece, chunk.begin) + (size_t)depth * (chunk.begin % CHUNK);
+    if (layout->prepare_targets)
+        filters = piece->shared + shared_filters(layout, chunk.begin);
     else
         transform_filters(piece, chunk, piece->buffers[FILTER_POINTS]);
-
-    product p = {tiles,
-                 depth,
-                 chunk.count,
-                 .a = piece->buffers[SOURCE_POINTS],
-                 .a_rows = {.stride = odd_pitch(depth)},
-                 .a_columns = {.stride = 1},
-                 .b = filters,
-                 .c = piece->buffers[TARGET_POINTS],
-                 .c_rows = {.stride = pitch}};
-    for (int point = 0; point < POINTS; point++) {
-        multiply(&p);
-        p.a += tile_plane(layout, p.a_rows.stride);
-        p.b += filter_plane(layout);
-        p.c += tile_plane(layout, pitch);
-    }
+    const int32_t *table = depth > PANEL ? (const int32_t *)piece->buffers[SOURCE_TABLE] : NULL;
+    multiply_points((product){b->tiles, depth, chunk.count, .a = b->sources,
+                              .a_rows.stride = panel_width(depth), .a_columns = {table, 1},
+                              .b = filters, .c = piece->buffers[TARGET_POINTS],
+                              .c_rows.stride = chunk_pitch(layout), .ahead = b->ahead},
+                    source_plane(layout), filter_plane(layout), target_plane(layout));
+    write_targets(piece, b->rows, chunk);
 }
 
-static void write_targets(const conv_piece *piece, range rows, range chunk) {
+static void add_weight_grad(band *b, range chunk) {
+    const conv_piece *piece = b->piece;
     const conv_layout *layout = piece->layout;
-    const extent image = layout->target;
-    const int across = tiles_across(layout), pitch = odd_pitch(chunk.count);
-    const size_t plane = tile_plane(layout, pitch), row_floats = (size_t)across * TILE * pitch;
-    float *points = piece->buffers[TARGET_POINTS], *pixels = piece->buffers[TARGET_ROWS];
-    for (int row = rows.begin; row < end_of(rows); row++) {
-        for (int x = 0; x < across; x++, points += pitch)
-            for (int c = 0; c < chunk.count; c += LANES)
-                transform(points_to_output, across_planes(points + c, SPAN, plane),
-                          tile_at(pixels + c, TILE, row_floats, pitch, x));
-
-        const range ys = up_to(row % layout->image_rows * TILE, TILE, image.height);
-        const size_t top = (size_t)(row / layout->image_rows) * image.height + ys.begin;
-        const int together = image.width % TILE == 0 ? ys.count : 1; // rows with no gap between
-        for (int i = 0; i < ys.count; i += together) {
-            const grd_span span = {(top + i) * image.width, together * image.width, chunk.begin,
-                                   chunk.count};
-            write_span(piece->sink, piece->part, span, pixels + i * row_floats, pitch);
-        }
-    }
+    const int outs = layout->source.channels,
+              chunks_before = (chunk.begin - piece->targets.begin) / CHUNK;
+    float *sums = piece->buffers[GRAD_POINTS] + POINTS * grad_plane(layout) * chunks_before;
+    transform_partner(piece, b->rows, chunk);
+    multiply_points((product){chunk.count, b->tiles, outs, .a = piece->buffers[TARGET_POINTS],
+                              .a_rows.stride = 1, .a_columns.stride = chunk_pitch(layout),
+                              .b = b->sources, .b_depth = tile_room(layout), .c = sums,
+                              .c_rows.stride = whole_vectors(outs),
+                              .accumulate = b->rows.begin > piece->rows.begin, .ahead = b->ahead},
+                    target_plane(layout), source_plane(layout), grad_plane(layout));
+    if (end_of(b->rows) == end_of(piece->rows)) write_weight_grad(piece, chunk, sums);
 }
 
-static void run_target(const conv_piece *piece) {
+// The image rows that rows of tiles begin with, less the first `seen` of each.
+static range rows_under(const conv_layout *layout, range rows, int height, int seen) {
+    int y[2];
+    for (int i = 0; i < 2; i++) {
+        const int row =
+                      grd_min(rows.begin + i * rows.count, layout->conv.batch * layout->image_rows),
+                  top = row % layout->image_rows * TILE;
+        y[i] = row / layout->image_rows * height + (top ? grd_min(top + seen, height) : 0);
+    }
+    return (range){y[0], y[1] - y[0]};
+}
+
+// This band's targets, then the next band's sources.
+static void look_ahead(band *b) {
+    const conv_piece *piece = b->piece;
     const conv_layout *layout = piece->layout;
-    tile_row sources = source_rows(piece);
+    const grd_span targets = row_span(rows_under(layout, b->rows, layout->target.height, 0),
+                                      layout->target, piece->targets);
+    const range next =
+        rows_under(layout, (range){end_of(b->rows), layout->band}, layout->source.height, 1);
+    forget(b->ahead);
+    if (layout->pass != GRD_WEIGHT_GRAD) expect_write(b->ahead, piece->sink, targets);
+    if (layout->pass & GRD_WEIGHT_GRAD) expect_read(b->ahead, piece->partner, targets);
+    if (!layout->prepare_sources)
+        expect_read(b->ahead, piece->source, row_span(next, layout->source, piece->sources));
+    const int products = layout->pass == GRD_BOTH_GRADS ? 2 : 1;
+    spread_over(b->ahead,
+                (double)products * POINTS * b->tiles * piece->sources.count * piece->targets.count);
+}
+
+static void run(const conv_piece *piece) {
+    const conv_layout *layout = piece->layout;
+    const int channels = layout->source.channels;
+    int32_t *table = (int32_t *)piece->buffers[SOURCE_TABLE];
+    for (int c = 0; c < channels; c++)
+        table[c] = (int32_t)packed_at(tile_room(layout), channels, 0, c);
+
+    band b = {piece, .sources = piece->buffers[SOURCE_POINTS]};
     for (int row = piece->rows.begin; row < end_of(piece->rows); row += layout->band) {
-        const range rows = up_to(row, layout->band, end_of(piece->rows));
-        transform_sources(piece, &sources, rows);
-        for (range chunk = {piece->targets.begin, 0}; end_of(chunk) < end_of(piece->targets);) {
-            chunk = up_to(end_of(chunk), CHUNK - end_of(chunk) % CHUNK, end_of(piece->targets));
-            multiply_points(piece, rows.count * tiles_across(layout), chunk);
-            write_targets(piece, rows, chunk);
+        b.rows = up_to(row, layout->band, end_of(piece->rows));
+        b.tiles = b.rows.count * tiles_across(layout);
+        if (layout->prepare_sources)
+            b.sources = piece->shared + shared_sources(layout, row);
+        else
+            transform_sources(piece, b.rows, piece->buffers[SOURCE_POINTS]);
+        look_ahead(&b);
+        for (int c = piece->targets.begin; c < end_of(piece->targets); c += CHUNK) {
+            const range chunk = up_to(c, CHUNK, end_of(piece->targets));
+            if (layout->pass != GRD_WEIGHT_GRAD) add_targets(&b, chunk);
+            if (layout->pass & GRD_WEIGHT_GRAD) add_weight_grad(&b, chunk);
         }
     }
 }
-
-// ---- The weight gradient ----
-
-static void transform_grads(const conv_piece *piece, tile_row *t, range rows) {
-    const int across = tiles_across(piece->layout), tiles = rows.count * across;
-    const int channels = t->channels.count;
-    const size_t plane = tile_plane(piece->layout, t->pitch);
-    for (int row = 0; row < rows.count; row++) {
-        stage(piece->layout, t, rows.begin + row);
-        add_to_bias_grad(piece, t->pixels, across * TILE * TILE, t->pitch);
-        for (int x = 0; x < across; x++)
-            for (int c = 0; c < channels; c += LANES) {
-                const size_t at = packed_at(tiles, channels, row * across + x, c);
-                transform(output_to_points,
-                          tile_at(t->pixels + c, TILE, t->row_floats, t->pitch, x),
-                          across_planes(piece->buffers[TARGET_POINTS] + at, SPAN, plane));
-            }
-    }
-}
-
-static void run_weight_grad(const conv_piece *piece) {
-    const conv_layout *layout = piece->layout;
-    tile_row sources = source_rows(piece);
-    tile_row grads =
-        start_rows(layout, (tile_row){piece->output_grad, layout->target, piece->targets, TILE, 0,
-                                      0, .pixels = piece->buffers[TARGET_ROWS]});
-    const size_t plane = plane_of(piece->sources.count, grads.pitch);
-    for (int row = piece->rows.begin; row < end_of(piece->rows); row += layout->band) {
-        const range rows = up_to(row, layout->band, end_of(piece->rows));
-        transform_sources(piece, &sources, rows);
-        transform_grads(piece, &grads, rows);
-        product p = {piece->sources.count,
-                     rows.count * tiles_across(layout),
-                     piece->targets.count,
-                     .a = piece->buffers[SOURCE_POINTS],
-                     .a_rows = {.stride = 1},
-                     .a_columns = {.stride = sources.pitch},
-                     .b = piece->buffers[TARGET_POINTS],
-                     .c = piece->buffers[FILTER_POINTS],
-                     .c_rows = {.stride = grads.pitch},
-                     .accumulate = row > piece->rows.begin};
-        for (int point = 0; point < POINTS; point++) {
-            multiply(&p);
-            p.a += tile_plane(layout, sources.pitch);
-            p.b += tile_plane(layout, grads.pitch);
-            p.c += plane;
-        }
-    }
-
-    float *taps = piece->buffers[FILTER_TAPS];
-    for (int i = 0; i < piece->sources.count; i++) {
-        float *points = piece->buffers[FILTER_POINTS] + (size_t)i * grads.pitch;
-        for (int c = 0; c < piece->targets.count; c += LANES)
-            transform(points_to_filter, across_planes(points + c, SPAN, plane),
-                      across_planes(taps + c, FILTER, grads.pitch));
-        for (int tap = 0; tap < FILTER * FILTER; tap++)
-            store_weight_grad(piece, tap, piece->sources.begin + i,
-                              taps + (size_t)tap * grads.pitch);
-    }
-}
-
-// ---- The layout ----
 
 // The taps that meet the image, summed over one axis of the output.
 static int useful_taps(grd_axis axis) {
@@ -275,35 +165,37 @@ bool winograd_pays(const grd_conv *conv) {
 }
 
 void winograd_layout(conv_layout *layout) {
-    const bool weight_grad = layout->pass == GRD_WEIGHT_GRAD;
-    const int across = tiles_across(layout), targets = layout->target.channels;
-    const int sources = grd_min(layout->source.channels, weight_grad ? GRAD_BLOCK : INT32_MAX);
-    const int source_pitch = odd_pitch(sources);
-    const int target_pitch = odd_pitch(grd_min(targets, weight_grad ? GRAD_BLOCK : CHUNK));
+    const bool weight_grad = layout->pass & GRD_WEIGHT_GRAD;
+    const int across = tiles_across(layout), sources = layout->source.channels,
+              targets = layout->target.channels;
     layout->image_rows = tiles_in(layout->target.height);
     const int rows = layout->conv.max_batch * layout->image_rows;
 
     // Thin layers keep a band in the second-level cache. Wide ones cannot, and want long bands to
     // pay for each trip through their filters.
-    const bool wide = sources * targets >= 128 * 128;
-    const bool few = wide && rows <= FEW_TILES / across;
-    const int tiles = few ? FEW_TILES : wide ? (weight_grad ? 64 : 48) : 24;
+    const double filters = (double)sources * targets;
+    const bool wide = filters > knob("WIDE", 128 * 128), few = wide && rows <= FEW_TILES / across;
+    const int tiles = few ? FEW_TILES
+                          : knob("TILES", wide && weight_grad    ? 128
+                                          : filters >= 128 * 128 ? 48
+                                                                 : 24);
     layout->band = even_block(rows, grd_ceil_div(tiles, across), 1);
-    layout->widest = targets;
-    layout->run = weight_grad ? run_weight_grad : run_target;
+    layout->source_block = sources;
+    layout->target_block = weight_grad && wide ? CHUNK : targets;
+    layout->grad_parts = knob("PARTS", grd_min(parts_for_16_pieces(layout), rows * across / 64));
+    layout->run = run;
+    if (!few && layout->pass != GRD_WEIGHT_GRAD) layout->prepare_targets = prepare_filters;
+    if (few || (wide && weight_grad)) layout->prepare_sources = prepare_sources;
+    layout->shared_floats = shared_sources(layout, rows);
 
     size_t *floats = layout->buffers;
-    floats[SOURCE_ROWS] = (size_t)SPAN * (across * TILE + SPAN - TILE) * source_pitch;
-    floats[TARGET_ROWS] = (size_t)TILE * across * TILE * target_pitch;
-    floats[SOURCE_POINTS] = POINTS * tile_plane(layout, source_pitch);
-    floats[TARGET_POINTS] = POINTS * tile_plane(layout, target_pitch);
-    floats[FILTER_TAPS] = plane_of(TAP_DEPTH, CHUNK) * FILTER * FILTER;
-    if (weight_grad) {
-        floats[FILTER_POINTS] = POINTS * plane_of(sources, target_pitch);
-    } else if (few) { // each filter is used once, straight from the cache
-        floats[FILTER_POINTS] = POINTS * filter_plane(layout);
-    } else {
-        layout->shared_floats = POINTS * filter_plane(layout) * grd_ceil_div(targets, CHUNK);
-        layout->prepare = prepare_filters;
-    }
+    floats[SOURCE_ROWS] = (size_t)SPAN * (across * TILE + SPAN - TILE) * odd_pitch(sources);
+    floats[TARGET_ROWS] = (size_t)TILE * across * TILE * chunk_pitch(layout);
+    floats[SOURCE_POINTS] = layout->prepare_sources ? 0 : POINTS * source_plane(layout);
+    floats[SOURCE_TABLE] = sources;
+    floats[TARGET_POINTS] = POINTS * target_plane(layout);
+    floats[FILTER_POINTS] = layout->prepare_targets ? 0 : POINTS * filter_plane(layout);
+    floats[FILTER_TAPS] = plane_of((size_t)TAP_DEPTH * CHUNK) * FILTER * FILTER;
+    floats[GRAD_POINTS] =
+        weight_grad ? POINTS * grad_plane(layout) * grd_ceil_div(layout->target_block, CHUNK) : 0;
 }

@@ -1,100 +1,73 @@
-// The transforms of Winograd's F(4x4, 3x3) at the points 0, 1, -1, 2, -2 and infinity (Lavin and
-// Gray, "Fast Algorithms for Convolutional Neural Networks"). With d a 6x6 tile of the input, g a
-// filter and y a 4x4 tile of the output:
+// 3x3 convolution with a quarter of the multiplications. A band of tiles is transformed to points,
+// multiplied as 36 matrices, one per point, and transformed back while it is still in cache.
 //
-//     y  = A' [(G g G') . (B' d B)] A        dg = G' [(A dy A') . (B' d B)] G
+// The input gradient is the same convolution of the output's gradient, with the filters turned
+// round. The weight gradient is taken as that convolution's, so both use one transform of one
+// source.
 //
-// Each lane of a vector is one channel.
+// This is the memory that tiles.c, with the transforms, and winograd.c, with the products, share.
 #ifndef GRADUS_WINOGRAD_H
 #define GRADUS_WINOGRAD_H
 
-#include "src/cpu/simd.h"
+#include "src/cpu/conv.h"
+#include "src/cpu/transforms.h"
 
-enum { FILTER = 3, TILE = 4, SPAN = 6, POINTS = SPAN * SPAN };
+#define transform_sources PER_ISA(transform_sources)
+#define transform_partner PER_ISA(transform_partner)
+#define transform_filters PER_ISA(transform_filters)
+#define write_targets PER_ISA(write_targets)
+#define write_weight_grad PER_ISA(write_weight_grad)
 
-INLINE vec times_plus(float factor, vec a, vec b) { return mul_add(splat(factor), a, b); }
+enum {
+    SOURCE_ROWS,   // [SPAN][padded width][pitch]
+    TARGET_ROWS,   // [TILE][padded width][chunk]
+    SOURCE_POINTS, // [POINTS] packed [tiles][sources]
+    SOURCE_TABLE,  // where each channel lies in a tile's row of those
+    TARGET_POINTS, // [POINTS][tiles][chunk]; also the partner's
+    FILTER_POINTS, // [POINTS] packed [sources][chunk]
+    FILTER_TAPS,   // [FILTER * FILTER] blocks of those
+    GRAD_POINTS,   // [chunks][POINTS][chunk][sources]
+};
+enum {
+    CHUNK = SLICE,  // target channels at a time
+    TAP_DEPTH = 32, // source channels whose filters are transformed at a time
+};
 
-// B' d
-INLINE void input_to_points(const vec *d, vec *out) {
-    const vec even1 = times_plus(-4, d[2], d[4]), odd1 = times_plus(-4, d[1], d[3]);
-    const vec even2 = d[4] - d[2], odd2 = d[3] - d[1];
-    out[0] = times_plus(4, d[0] - d[2], even2);
-    out[1] = even1 + odd1;
-    out[2] = even1 - odd1;
-    out[3] = times_plus(2, odd2, even2);
-    out[4] = times_plus(-2, odd2, even2);
-    out[5] = times_plus(-4, odd2, d[5] - d[3]);
+static inline int tiles_in(int pixels) { return grd_ceil_div(pixels, TILE); }
+static inline int tiles_across(const conv_layout *layout) { return tiles_in(layout->target.width); }
+static inline int whole_vectors(int channels) { return grd_round_up(channels, LANES); }
+static inline int chunk_pitch(const conv_layout *layout) {
+    return whole_vectors(grd_min(layout->target.channels, CHUNK));
 }
 
-// G g
-INLINE void filter_to_points(const vec *g, vec *out) {
-    const vec even1 = (g[0] + g[2]) * (-1.0F / 6), even2 = times_plus(4, g[2], g[0]) * (1.0F / 24);
-    out[0] = g[0] * 0.25F;
-    out[1] = times_plus(-1.0F / 6, g[1], even1);
-    out[2] = times_plus(1.0F / 6, g[1], even1);
-    out[3] = times_plus(1.0F / 12, g[1], even2);
-    out[4] = times_plus(-1.0F / 12, g[1], even2);
-    out[5] = g[2];
+// Room for a band's tiles. Odd sizes spread panels and planes over the cache's sets.
+static inline int tile_room(const conv_layout *layout) {
+    return (layout->band * tiles_across(layout)) | 1;
 }
 
-// G' m
-INLINE void points_to_filter(const vec *m, vec *g) {
-    const vec even1 = (m[1] + m[2]) * (-1.0F / 6), even2 = m[3] + m[4];
-    g[0] = times_plus(0.25F, m[0], times_plus(1.0F / 24, even2, even1));
-    g[1] = times_plus(1.0F / 12, m[3] - m[4], (m[2] - m[1]) * (1.0F / 6));
-    g[2] = times_plus(1.0F / 6, even2, even1) + m[5];
+// A plane holds one point's matrix.
+static inline size_t plane_of(size_t floats) {
+    return (grd_whole_lines(floats) / GRD_LINE | 1) * GRD_LINE;
+}
+static inline size_t source_plane(const conv_layout *layout) {
+    return plane_of(packed_floats(tile_room(layout), layout->source.channels));
+}
+static inline size_t target_plane(const conv_layout *layout) {
+    return plane_of((size_t)tile_room(layout) * chunk_pitch(layout));
+}
+static inline size_t filter_plane(const conv_layout *layout) {
+    return plane_of(packed_floats(layout->source.channels, chunk_pitch(layout)));
+}
+static inline size_t grad_plane(const conv_layout *layout) {
+    return plane_of((size_t)chunk_pitch(layout) * whole_vectors(layout->source.channels));
 }
 
-// A y
-INLINE void output_to_points(const vec *y, vec *out) {
-    const vec even1 = y[0] + y[2], odd1 = y[1] + y[3];
-    const vec even2 = times_plus(4, y[2], y[0]), odd2 = times_plus(4, y[3], y[1]);
-    out[0] = y[0];
-    out[1] = even1 + odd1;
-    out[2] = even1 - odd1;
-    out[3] = times_plus(2, odd2, even2);
-    out[4] = times_plus(-2, odd2, even2);
-    out[5] = y[3];
-}
+// A piece's bands must come in order. This also takes the bias's gradient.
+void transform_sources(const conv_piece *piece, range rows, float *points);
+void transform_partner(const conv_piece *piece, range rows, range chunk);
+void transform_filters(const conv_piece *piece, range chunk, float *points);
 
-// A' m
-INLINE void points_to_output(const vec *m, vec *y) {
-    const vec even1 = m[1] + m[2], odd1 = m[1] - m[2], even2 = m[3] + m[4], odd2 = m[3] - m[4];
-    y[0] = m[0] + even1 + even2;
-    y[1] = times_plus(2, odd2, odd1);
-    y[2] = times_plus(4, even2, even1);
-    y[3] = times_plus(8, odd2, odd1) + m[5];
-}
-
-// A square of vectors in memory.
-typedef struct {
-    float *corner;
-    int side;
-    ptrdiff_t down, right;
-} square;
-
-// Element (i, j) lies in plane i * side + j.
-INLINE square across_planes(float *corner, int side, size_t plane) {
-    return (square){corner, side, (ptrdiff_t)plane * side, (ptrdiff_t)plane};
-}
-
-typedef void transform_rule(const vec *in, vec *out);
-
-// Applies the rule down each column, then along each row.
-INLINE void transform(transform_rule *rule, square from, square to) {
-    vec half[SPAN][SPAN], in[SPAN], out[SPAN];
-    for (int j = 0; j < from.side; j++, from.corner += from.right) {
-        UNROLL
-        for (int i = 0; i < from.side; i++) in[i] = load(from.corner + i * from.down);
-        rule(in, out);
-        UNROLL
-        for (int i = 0; i < to.side; i++) half[i][j] = out[i];
-    }
-    for (int i = 0; i < to.side; i++, to.corner += to.down) {
-        rule(half[i], out);
-        UNROLL
-        for (int j = 0; j < to.side; j++) store(to.corner + j * to.right, out[j]);
-    }
-}
+void write_targets(const conv_piece *piece, range rows, range chunk);
+void write_weight_grad(const conv_piece *piece, range chunk, float *points);
 
 #endif

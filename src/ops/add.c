@@ -3,10 +3,8 @@
 
 #include <string.h>
 
-static const grd_op op = {.name = "add",
-                          .traits = GRD_ADDS,
-                          .forward = grd_copy_forward,
-                          .input_grads = grd_copy_backward};
+static const grd_op op = {
+    .name = "add", .traits = GRD_ADDS, .forward = grd_copy_forward, .backward = grd_copy_backward};
 
 grd_tensor *grd_add(grd_tensor *a, grd_tensor *b) {
     if (!grd_usable(a) || !grd_usable(b)) return NULL;

@@ -58,7 +58,7 @@ static void forward(const grd_call *call) {
 
 // With g the output's gradient and z the normalised input, the input's gradient is
 // scale * (g - mean(g) - z * mean(g * z)).
-static void param_grads(const grd_call *call) {
+static void backward(const grd_call *call) {
     const int channels = call->node->shape.channels;
     const double n = values_per_channel(call);
     const double *sum = totals(call), *sum_against_input = sum + channels;
@@ -87,7 +87,7 @@ static const grd_op op = {.name = "batch-norm",
                           .saved = saved,
                           .scratch = scratch,
                           .forward = forward,
-                          .param_grads = param_grads};
+                          .backward = backward};
 
 grd_tensor *grd_batch_norm(grd_tensor *x, grd_norm_params params) {
     if (!grd_usable(x)) return NULL;

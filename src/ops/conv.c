@@ -19,14 +19,23 @@ static grd_conv geometry(const grd_call *call, grd_conv_pass pass) {
     return conv;
 }
 
+// Of the backward pass: in one go if both gradients see the same geometry. Ends with GRD_FORWARD.
+static const grd_conv_pass *backward_passes(const grd_tensor *node) {
+    static const grd_conv_pass both[] = {GRD_BOTH_GRADS, GRD_FORWARD};
+    static const grd_conv_pass each[] = {GRD_INPUT_GRAD, GRD_WEIGHT_GRAD, GRD_FORWARD};
+    if (!node->inputs[0]->differentiable) return each + 1;
+    return node->op == &linear_op ? each : both;
+}
+
+static size_t pass_scratch(const grd_call *call, grd_conv_pass pass) {
+    const grd_conv conv = geometry(call, pass);
+    return call->device->kernels->conv_scratch(call->device, &conv, pass);
+}
+
 static size_t scratch(const grd_call *call) {
-    size_t floats = 0;
-    for (grd_conv_pass pass = GRD_FORWARD; pass <= GRD_WEIGHT_GRAD; pass++) {
-        if (pass != GRD_FORWARD && !call->training) continue;
-        if (pass == GRD_INPUT_GRAD && !call->node->inputs[0]->differentiable) continue;
-        const grd_conv conv = geometry(call, pass);
-        floats = grd_larger(floats, call->device->kernels->conv_scratch(call->device, &conv, pass));
-    }
+    size_t floats = pass_scratch(call, GRD_FORWARD);
+    for (const grd_conv_pass *pass = backward_passes(call->node); call->training && *pass; pass++)
+        floats = grd_larger(floats, pass_scratch(call, *pass));
     return floats;
 }
 
@@ -50,22 +59,15 @@ static void forward(const grd_call *call) {
     run(call, GRD_FORWARD, sink);
 }
 
-static void param_grads(const grd_call *call) { run(call, GRD_WEIGHT_GRAD, (grd_sink){0}); }
-static void input_grads(const grd_call *call) { run(call, GRD_INPUT_GRAD, call->in_grad[0]); }
+static void backward(const grd_call *call) {
+    for (const grd_conv_pass *pass = backward_passes(call->node); *pass; pass++)
+        run(call, *pass, call->in_grad[0]);
+}
 
-static const grd_op conv_op = {.name = "conv",
-                               .traits = GRD_REREADS,
-                               .scratch = scratch,
-                               .forward = forward,
-                               .param_grads = param_grads,
-                               .input_grads = input_grads};
-
-static const grd_op linear_op = {.name = "linear",
-                                 .traits = GRD_REREADS | GRD_READS_STORED,
-                                 .scratch = scratch,
-                                 .forward = forward,
-                                 .param_grads = param_grads,
-                                 .input_grads = input_grads};
+static const grd_op conv_op = {"conv", GRD_REREADS, .scratch = scratch, .forward = forward,
+                               .backward = backward};
+static const grd_op linear_op = {"linear", GRD_REREADS | GRD_READS_STORED, .scratch = scratch,
+                                 .forward = forward, .backward = backward};
 
 static grd_tensor *add(grd_tensor node, int height, int width, int stride, int padding) {
     const grd_tensor *x = node.inputs[0];

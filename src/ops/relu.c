@@ -4,7 +4,7 @@
 static const grd_op op = {.name = "relu",
                           .traits = GRD_RECTIFIES,
                           .forward = grd_copy_forward,
-                          .input_grads = grd_copy_backward};
+                          .backward = grd_copy_backward};
 
 grd_tensor *grd_relu(grd_tensor *x) {
     if (!grd_usable(x)) return NULL;
