@@ -55,6 +55,7 @@ static void print_profile(const grd_learner *learner, const grd_plan *plan) {
 }
 
 static void measure(const arguments *args, grd_learner *learner, grd_shape input) {
+    note_precision(learner, &args->config);
     const bool evaluating = is_on(args, "eval");
     const grd_phase *phase = evaluating ? &learner->evaluation : &learner->training;
     const grd_timing timing = grd_time_phase(learner, phase, (int)grd_number(&args->own, "steps"),
@@ -65,18 +66,19 @@ static void measure(const arguments *args, grd_learner *learner, grd_shape input
                *isa = grd_isa_name(learner->device.isa);
     if (is_on(args, "json")) {
         json_t *result = json_pack(
-            "{ss ss si so so so si sI ss si}", "model", model, "input", as_shape(input).text,
+            "{ss ss si so so so si sI ss ss si}", "model", model, "input", as_shape(input).text,
             "batch_size", learner->max_batch, "images_per_second", grd_json_measure(rate),
             "step_seconds", grd_json_measure(timing.median_seconds), "gflops",
             grd_json_measure(gflops), "steps", timing.steps, "peak_memory_bytes",
-            (json_int_t)peak_memory_bytes(), "isa", isa, "threads", learner->device.threads);
+            (json_int_t)peak_memory_bytes(), "isa", isa, "precision", grd_precision_name(learner),
+            "threads", learner->device.threads);
         print_json(result);
         json_decref(result);
         return;
     }
     if (is_on(args, "profile")) print_profile(learner, phase->plan);
-    printf("%s, %s, batch %d, %s, %d thread%s\n", model, as_shape(input).text, learner->max_batch,
-           isa, learner->device.threads, learner->device.threads > 1 ? "s" : "");
+    printf("%s, %s, batch %d, %s\n", model, as_shape(input).text, learner->max_batch,
+           as_device(learner).text);
     printf("%s images/s in %s: %.2f ms a step (median of %d), %s GFLOP/s, %s MB\n",
            with_commas(rate).text, evaluating ? "evaluation" : "training",
            1e3 * timing.median_seconds, timing.steps, with_commas(gflops).text,
@@ -114,5 +116,5 @@ const command bench_command = {
                 "  gradus bench --model mlp --input 1x28x28 --optimizer adam --json\n"
                 "  gradus bench --model vgg11-bn --profile\n",
     .run_options = (const char *const[]){"model", "optimizer", "lr", "weight-decay", "batch-size",
-                                         "seed", "threads", NULL},
+                                         "seed", "precision", "threads", NULL},
     .run = bench};

@@ -43,6 +43,8 @@ typedef struct {
 short_text with_commas(double number);
 short_text as_duration(double seconds);
 short_text as_shape(grd_shape shape);
+short_text as_device(const grd_learner *learner);
+void note_precision(const grd_learner *learner, const grd_config *config); // if it is not as asked
 void print_json(const json_t *value);
 
 // layers.c

@@ -34,6 +34,21 @@ short_text as_shape(grd_shape shape) {
     return result;
 }
 
+short_text as_device(const grd_learner *learner) {
+    short_text result = {""};
+    grd_append(result.text, sizeof result.text, "%s, %s, %d thread%s",
+               grd_isa_name(learner->device.isa), grd_precision_name(learner),
+               learner->device.threads, learner->device.threads > 1 ? "s" : "");
+    return result;
+}
+
+void note_precision(const grd_learner *learner, const grd_config *config) {
+    if (learner->precision != grd_config_number(config, "precision"))
+        fputs("gradus: bf16 needs the 16-bit dot products of AVX-512 VNNI, which are not available "
+              "here; using fp32\n",
+              stderr);
+}
+
 void print_json(const json_t *value) {
     json_dumpf(value, stdout, GRD_JSON_STYLE);
     putchar('\n');

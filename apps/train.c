@@ -29,6 +29,7 @@ static void on_epoch(void *display, const grd_progress *progress) { show_epoch(d
 
 static void describe(const grd_run *run) {
     const grd_learner *learner = &run->learner;
+    note_precision(learner, run->config);
     fprintf(stderr, "data       %s: %s training", grd_config_text(run->config, "data"),
             with_commas(run->train.count).text);
     if (run->validation.count)
@@ -41,8 +42,7 @@ static void describe(const grd_run *run) {
             learner->rule.kind->name, grd_number(&learner->rule, "lr"),
             grd_number(&learner->rule, "weight-decay"), run->schedule.spec.kind->name,
             with_commas((double)run->schedule.steps).text, learner->max_batch);
-    fprintf(stderr, "device     %s, %d thread%s\n", grd_isa_name(learner->device.isa),
-            learner->device.threads, learner->device.threads > 1 ? "s" : "");
+    fprintf(stderr, "device     %s\n", as_device(learner).text);
 }
 
 static void dry_run(grd_run *run, bool json) {

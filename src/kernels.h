@@ -51,6 +51,7 @@ typedef struct {
     grd_axis y, x;
     int in_channels, out_channels;
     int batch, max_batch;
+    bool narrow; // may multiply in 16 bits
 } grd_conv;
 
 typedef enum {

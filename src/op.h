@@ -34,6 +34,7 @@ typedef struct {
     const grd_tensor *node;
     int batch, max_batch;
     bool training;
+    bool narrow; // may multiply in 16 bits
     grd_key key; // differs by seed, step and node
 
     grd_source in[GRD_MAX_INPUTS];

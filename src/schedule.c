@@ -12,6 +12,8 @@ static grd_call call_for(const grd_plan *plan, const grd_tensor *node) {
                       .node = node,
                       .max_batch = plan->options.max_batch,
                       .training = plan->options.training,
+                      .narrow =
+                          grd_device_precision(&plan->device, plan->options.precision) == GRD_BF16,
                       .scratch = plan->scratch.data};
 }
 

@@ -38,6 +38,9 @@ const grd_option grd_run_options[] = {
     {"seed", GRD_INTEGER, "0", "[0, 1e15]",
      "decides the first weights, the batches and every other draw"},
     {"no-shuffle", GRD_SWITCH, "false", NULL, "take the images in file order"},
+    {"precision", GRD_CHOICE, "fp32", "fp32|bf16",
+     "bf16 multiplies wide layers in 16 bits; weights, statistics and optimizer state stay in "
+     "fp32"},
     {"init", GRD_TEXT, NULL, "FILE", "start from the weights in a safetensors file"},
     // From here on, options leave the result as it is.
     {"recipe", GRD_TEXT, NULL, "FILE", "JSON whose keys are these options; flags override it"},

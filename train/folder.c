@@ -137,6 +137,7 @@ static json_t *summarise(const grd_run *run, const grd_progress *p) {
     json_object_set_new(summary, "images_per_second",
                         grd_json_measure((double)p->images / p->train_seconds));
     json_object_set_new(summary, "isa", json_string(grd_isa_name(run->learner.device.isa)));
+    json_object_set_new(summary, "precision", json_string(grd_precision_name(&run->learner)));
     json_object_set_new(summary, "threads", json_integer(run->learner.device.threads));
     json_object_set_new(summary, "version", json_string(GRD_VERSION));
     json_object_set_new(summary, "data_fingerprint",

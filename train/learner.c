@@ -6,8 +6,8 @@
 static bool plan_phase(grd_learner *learner, grd_phase *phase, const grd_tensor *images,
                        const grd_tensor *labels, uint64_t seed, grd_error *error) {
     const grd_tensor *outputs[] = {phase->loss, learner->logits};
-    const grd_plan_options options = {learner->max_batch, phase == &learner->training,
-                                      .seed = seed};
+    const grd_plan_options options = {learner->max_batch, phase == &learner->training, .seed = seed,
+                                      .precision = learner->precision};
     phase->plan = grd_plan_create(&learner->device, outputs, 2, options, error);
     if (!phase->plan) return false;
     phase->images = grd_plan_values(phase->plan, images);
@@ -22,6 +22,8 @@ bool grd_learner_open(grd_learner *learner, grd_config *config, grd_shape input,
         !grd_config_optimizer(config, &learner->rule, error))
         return false;
     learner->max_batch = max_batch;
+    learner->precision = grd_device_precision(
+        &learner->device, (grd_precision)grd_config_number(config, "precision"));
     grd_graph *graph = learner->graph = grd_graph_create(error);
     if (!graph) return false;
 

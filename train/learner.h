@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
     grd_device device;
+    grd_precision precision; // as the device gives it
     grd_spec model, rule;
     grd_graph *graph;
     grd_tensor *logits;
@@ -23,6 +24,10 @@ typedef struct {
     grd_optimizer *optimizer;
     int64_t steps; // taken so far
 } grd_learner;
+
+static inline const char *grd_precision_name(const grd_learner *learner) {
+    return learner->precision == GRD_BF16 ? "bf16" : "fp32";
+}
 
 // Summed over images.
 typedef struct {

@@ -8,6 +8,9 @@ enum { GRD_MAX_THREADS = 1024 };
 
 typedef enum { GRD_PORTABLE, GRD_AVX2, GRD_AVX512, GRD_ISA_COUNT } grd_isa;
 
+// GRD_BF16 rounds the operands of large matrix products to 16 bits. All else stays in float.
+typedef enum { GRD_FP32, GRD_BF16 } grd_precision;
+
 typedef struct grd_kernels grd_kernels;
 
 // A plain value: copy it freely, and there is nothing to close.
@@ -25,6 +28,9 @@ bool grd_device_open(grd_device *device, int threads, grd_error *error);
 const grd_kernels *grd_isa_kernels(grd_isa isa);
 
 const char *grd_isa_name(grd_isa isa);
+
+// What the device gives when asked for `wanted`: GRD_FP32 if it has no 16-bit dot products.
+grd_precision grd_device_precision(const grd_device *device, grd_precision wanted);
 
 // Runs task(context, index, thread) for each index below count, in any order, with denormals
 // flushed to zero. `thread` is below device->threads, and picks scratch memory.

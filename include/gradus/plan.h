@@ -10,6 +10,7 @@ typedef struct {
     bool training; // batch statistics, dropout and a backward pass
     bool unfused;  // store every tensor and run every op alone, to check the planner against
     uint64_t seed; // for dropout
+    grd_precision precision;
 } grd_plan_options;
 
 typedef struct grd_plan grd_plan;

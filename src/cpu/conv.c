@@ -1,14 +1,33 @@
 // Picks a convolution's algorithm, and shares its work among the threads.
 #include "src/cpu/conv.h"
 
+#include <stdlib.h>
+enum { NARROW_CHANNELS = 32, SOURCE_PARTS = 32 };
+
+// The first part sums into the gradient itself, and the others into copies.
+typedef struct {
+    int parts;
+    size_t floats;
+    float *total, *copies; // no total where it is not wanted
+} gradient;
+
+static float *part_of(const gradient *g, int part) {
+    return part == 0 || !g->total ? g->total : g->copies + grd_whole_lines(g->floats) * (part - 1);
+}
+
+static size_t copies_floats(const gradient *g) {
+    return grd_whole_lines(g->floats) * grd_max(g->parts - 1, 0);
+}
+
 // A piece is one part of the rows, by one block of source channels, by one of target channels.
 typedef struct {
     conv_layout layout;
     int bands, parts, source_blocks, target_blocks;
-    size_t weights, grad_floats; // of the filters; and with the bias, in whole lines
+    int source_parts; // of the rows, for preparing them
+
     size_t thread_floats;
     const grd_conv_job *job;
-    float *partial_grads;
+    gradient weight_grad, bias_grad;
 } division;
 
 // Without a weight gradient, target channels are independent, so their blocks may follow the thread
@@ -27,16 +46,25 @@ static division divide(const grd_device *device, const grd_conv *conv, grd_conv_
     const extent out = {conv->y.out, conv->x.out, conv->out_channels};
     const bool winograd = winograd_pays(conv),
                backward = winograd ? pass != GRD_FORWARD : pass == GRD_INPUT_GRAD;
-    division d = {
-        .layout = {*conv, pass, backward, backward ? out : in, .target = backward ? in : out}};
+    // Rounding the operands of a thin product costs more than it saves.
+    const bool narrow = conv->narrow && grd_min(in.channels, out.channels) >=
+                                            (getenv("NC") ? atoi(getenv("NC")) : NARROW_CHANNELS);
+    division d = {.layout = {*conv, pass, backward, narrow, backward ? out : in,
+                             .target = backward ? in : out}};
     conv_layout *layout = &d.layout;
     (winograd ? winograd_layout : direct_layout)(layout);
 
-    d.weights = (size_t)conv->y.size * conv->x.size * conv->in_channels * conv->out_channels;
-    d.grad_floats = grd_whole_lines(d.weights + conv->out_channels);
     d.bands = grd_ceil_div(conv->batch * layout->image_rows, layout->band);
     d.parts = grd_clamp(pass & GRD_WEIGHT_GRAD ? layout->grad_parts : GRD_PARTS, 1, d.bands);
-    if (!(pass & GRD_WEIGHT_GRAD)) layout->target_block = target_block_for(&d, device->threads);
+    d.source_parts =
+        layout->prepare_sources ? grd_min(conv->batch * layout->image_rows, SOURCE_PARTS) : 0;
+    if (pass & GRD_WEIGHT_GRAD) {
+        d.weight_grad = (gradient){d.parts, .floats = (size_t)conv->y.size * conv->x.size *
+                                                      in.channels * out.channels};
+        d.bias_grad = (gradient){d.source_parts ? d.source_parts : d.parts, .floats = out.channels};
+    } else {
+        layout->target_block = target_block_for(&d, device->threads);
+    }
     d.source_blocks = grd_ceil_div(layout->source.channels, layout->source_block);
     d.target_blocks = grd_ceil_div(layout->target.channels, layout->target_block);
     layout->shared_floats = grd_whole_lines(layout->shared_floats);
@@ -59,8 +87,8 @@ static size_t pass_scratch(const grd_device *device, const grd_conv *conv, grd_c
     grd_conv largest = *conv;
     largest.batch = conv->max_batch;
     const division d = divide(device, &largest, pass);
-    return thread_memory(&d, device->threads) +
-           (pass & GRD_WEIGHT_GRAD ? d.grad_floats * (d.parts - 1) : 0);
+    return thread_memory(&d, device->threads) + copies_floats(&d.weight_grad) +
+           copies_floats(&d.bias_grad);
 }
 
 size_t conv_scratch_floats(const grd_device *device, const grd_conv *conv, grd_conv_pass pass) {
@@ -69,49 +97,37 @@ size_t conv_scratch_floats(const grd_device *device, const grd_conv *conv, grd_c
                       pass_scratch(device, conv, GRD_WEIGHT_GRAD));
 }
 
-static float *partial_grads(const division *d, int part) {
-    return d->partial_grads + d->grad_floats * (part - 1);
-}
-
-static conv_piece piece_for(const division *d, int part, int thread) {
+static conv_piece piece_for(const division *d, int thread) {
     const grd_conv_job *job = d->job;
     const conv_layout *layout = &d->layout;
-    const int first = grd_cut(d->bands, d->parts, part),
-              end = grd_cut(d->bands, d->parts, part + 1);
     conv_piece piece = {.layout = layout,
                         .source = layout->backward ? &job->output_grad : &job->input,
                         .partner = layout->backward ? &job->input : &job->output_grad,
                         .sink = &job->sink,
                         .weights = job->weights,
-                        .part = part,
-                        .rows = up_to(first * layout->band, (end - first) * layout->band,
-                                      layout->conv.batch * layout->image_rows),
                         .shared = job->scratch};
     float *memory = job->scratch + thread_memory(d, thread);
     for (int i = 0; i < MAX_BUFFERS; i++) {
         piece.buffers[i] = memory;
         memory += grd_whole_lines(layout->buffers[i]);
     }
-    if (layout->pass & GRD_WEIGHT_GRAD) {
-        piece.weight_grad = part == 0 ? job->weight_grad : partial_grads(d, part);
-        piece.bias_grad =
-            part == 0 || !job->bias_grad ? job->bias_grad : piece.weight_grad + d->weights;
-    }
     return piece;
 }
 
 static void prepare_targets(const void *context, int index, int thread) {
     const division *d = context;
-    conv_piece piece = piece_for(d, 0, thread);
+    conv_piece piece = piece_for(d, thread);
     piece.targets = up_to(index * SLICE, SLICE, d->layout.target.channels);
     d->layout.prepare_targets(&piece);
 }
 
-static void prepare_sources(const void *context, int index, int thread) {
+static void prepare_sources(const void *context, int part, int thread) {
     const division *d = context;
-    const int slices = grd_ceil_div(d->layout.source.channels, SLICE);
-    conv_piece piece = piece_for(d, index / slices, thread);
-    piece.sources = up_to(index % slices * SLICE, SLICE, d->layout.source.channels);
+    const int rows = d->layout.conv.batch * d->layout.image_rows;
+    conv_piece piece = piece_for(d, thread);
+    piece.rows =
+        up_to(grd_cut(rows, d->source_parts, part), rows, grd_cut(rows, d->source_parts, part + 1));
+    piece.bias_grad = part_of(&d->bias_grad, part);
     d->layout.prepare_sources(&piece);
 }
 
@@ -119,47 +135,57 @@ static void prepare_sources(const void *context, int index, int thread) {
 static void run_piece(const void *context, int index, int thread) {
     const division *d = context;
     const conv_layout *layout = &d->layout;
-    conv_piece piece = piece_for(d, index % d->parts, thread);
-    const int target = index / d->parts % d->target_blocks,
+    const int part = index % d->parts, target = index / d->parts % d->target_blocks,
               source = index / d->parts / d->target_blocks;
+    const int first = grd_cut(d->bands, d->parts, part),
+              end = grd_cut(d->bands, d->parts, part + 1);
+    conv_piece piece = piece_for(d, thread);
+    piece.part = part;
+    piece.rows = up_to(first * layout->band, (end - first) * layout->band,
+                       layout->conv.batch * layout->image_rows);
     piece.sources =
         up_to(source * layout->source_block, layout->source_block, layout->source.channels);
     piece.targets =
         up_to(target * layout->target_block, layout->target_block, layout->target.channels);
-    if ((layout->backward ? target : source) > 0) piece.bias_grad = NULL;
+    piece.weight_grad = part_of(&d->weight_grad, part);
+    if (!layout->prepare_sources && (layout->backward ? target : source) == 0)
+        piece.bias_grad = part_of(&d->bias_grad, part);
     layout->run(&piece);
 }
 
 enum { SUMMED_AT_ONCE = 4096 };
 
-static void add_parts(const division *d, float *restrict total, size_t offset, range r) {
-    for (int part = 1; part < d->parts; part++) {
-        const float *partial = partial_grads(d, part) + offset;
-        for (int i = r.begin; i < end_of(r); i++) total[i] += partial[i];
+static void sum_stretch(const void *context, int index, int thread) {
+    (void)thread;
+    const gradient *g = context;
+    const range r = up_to(index * SUMMED_AT_ONCE, SUMMED_AT_ONCE, (int)g->floats);
+    float *restrict total = g->total;
+    for (int part = 1; part < g->parts; part++) {
+        const float *copy = part_of(g, part);
+        for (int i = r.begin; i < end_of(r); i++) total[i] += copy[i];
     }
 }
 
-static void sum_parts(const void *context, int index, int thread) {
-    (void)thread;
-    const division *d = context;
-    add_parts(d, d->job->weight_grad, 0,
-              up_to(index * SUMMED_AT_ONCE, SUMMED_AT_ONCE, (int)d->weights));
-    if (index == 0 && d->job->bias_grad)
-        add_parts(d, d->job->bias_grad, d->weights, (range){0, d->layout.conv.out_channels});
+static void sum_parts(const grd_device *device, const gradient *g) {
+    if (g->total && g->parts > 1)
+        grd_parallel(device, grd_ceil_div((int)g->floats, SUMMED_AT_ONCE), sum_stretch, g);
 }
 
 static void run_pass(const grd_device *device, const grd_conv_job *job, grd_conv_pass pass) {
     division d = divide(device, &job->conv, pass);
     d.job = job;
-    d.partial_grads = job->scratch + thread_memory(&d, device->threads);
+    if (pass & GRD_WEIGHT_GRAD) {
+        d.weight_grad.total = job->weight_grad;
+        d.weight_grad.copies = job->scratch + thread_memory(&d, device->threads);
+        d.bias_grad.total = job->bias_grad;
+        d.bias_grad.copies = d.weight_grad.copies + copies_floats(&d.weight_grad);
+    }
     if (d.layout.prepare_targets)
         grd_parallel(device, grd_ceil_div(d.layout.target.channels, SLICE), prepare_targets, &d);
-    if (d.layout.prepare_sources)
-        grd_parallel(device, d.parts * grd_ceil_div(d.layout.source.channels, SLICE),
-                     prepare_sources, &d);
+    grd_parallel(device, d.source_parts, prepare_sources, &d);
     grd_parallel(device, d.parts * d.source_blocks * d.target_blocks, run_piece, &d);
-    if (pass & GRD_WEIGHT_GRAD && d.parts > 1)
-        grd_parallel(device, grd_ceil_div((int)d.weights, SUMMED_AT_ONCE), sum_parts, &d);
+    sum_parts(device, &d.weight_grad);
+    sum_parts(device, &d.bias_grad);
 }
 
 void run_conv(const grd_device *device, const grd_conv_job *job) {

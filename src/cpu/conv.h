@@ -55,6 +55,7 @@ typedef struct {
     grd_conv conv;
     grd_conv_pass pass;
     bool backward; // the source is the output's gradient, and the target is shaped like the input
+    bool narrow;   // its products may run in 16 bits
     extent source, target;
 
     // Filled by the algorithm:
@@ -65,7 +66,7 @@ typedef struct {
     size_t buffers[MAX_BUFFERS];    // each thread's, in floats
     piece_work *run;
     // Memory for all threads. Before any piece runs, it is filled by slices of the target channels,
-    // and by parts of the rows and slices of the source channels.
+    // and by parts of the source's rows; those then take the bias's gradient.
     size_t shared_floats;
     piece_work *prepare_targets, *prepare_sources;
 } conv_layout;

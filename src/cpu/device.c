@@ -25,6 +25,14 @@ const grd_kernels *grd_isa_kernels(grd_isa isa) {
     return isa == GRD_PORTABLE ? &grd_portable_kernels : NULL;
 }
 
+grd_precision grd_device_precision(const grd_device *device, grd_precision wanted) {
+    bool has_dot = device->isa == GRD_AVX512;
+#ifdef __x86_64__
+    has_dot = has_dot && __builtin_cpu_supports("avx512vnni");
+#endif
+    return has_dot ? wanted : GRD_FP32;
+}
+
 static const char *const isa_names[GRD_ISA_COUNT + 1] = {"portable", "avx2", "avx512"};
 
 const char *grd_isa_name(grd_isa isa) { return isa_names[isa]; }

@@ -196,7 +196,8 @@ static void add_tap(band *b, int tap, range channels, bool accumulate) {
                  .b = piece->buffers[PACKED],
                  .c_rows.table = b->to,
                  .accumulate = accumulate,
-                 .ahead = b->ahead};
+                 .ahead = b->ahead,
+                 .narrow = piece->layout->narrow && !b->staging.patches};
     const range values = tap_values(b, channels, &p.a_columns);
     for (int c = 0; p.rows > 0 && c < piece->targets.count; c += CHUNK) {
         const range chunk = up_to(piece->targets.begin + c, CHUNK, end_of(piece->targets));
@@ -236,7 +237,8 @@ static void run_weight_grad(const conv_piece *piece) {
                  .a_columns.table = b.from,
                  .b = piece->buffers[PACKED],
                  .c_rows = {.stride = b.target_pitch},
-                 .ahead = b.ahead};
+                 .ahead = b.ahead,
+                 .narrow = layout->narrow && !b.staging.patches};
     const range values = tap_values(&b, piece->sources, &p.a_rows);
     const size_t tap_floats = (size_t)values.count * b.target_pitch;
     float *grads = piece->buffers[TARGET], *sums = piece->buffers[WEIGHT_SUMS];

@@ -5,6 +5,8 @@
 #include "src/cpu/lookahead.h"
 
 #define multiply PER_ISA(multiply)
+#define multiply_narrow PER_ISA(multiply_narrow)
+#define multiply_pairs PER_ISA(multiply_pairs)
 #define pack_rows PER_ISA(pack_rows)
 #define pack_columns PER_ISA(pack_columns)
 
@@ -52,8 +54,17 @@ typedef struct {
     offsets c_rows;
     bool accumulate;
     lookahead *ahead; // [2]: for the tensors, and for the operands of the next product
+    // 16-bit arithmetic will do. Then a must have adjacent rows, or columns that are adjacent in
+    // whole vectors.
+    bool narrow;
+    const float *a_units, *b_units; // for multiply_pairs: what 1 is worth in each row and column
 } product;
 
 void multiply(const product *p);
+
+// The two halves of a narrow product: rounding the operands to pairs of integers, and multiplying
+// those.
+void multiply_narrow(const product *p);
+void multiply_pairs(const product *p);
 
 #endif

@@ -1,47 +1,45 @@
-// Memory that will be needed soon. The micro-kernel fetches it a few bytes per step, so that the
-// trip to memory costs no time of its own.
+// Memory that will be needed soon. The micro-kernel fetches a few lines of it between its steps, so
+// that the trip to memory costs no time of its own.
 #ifndef GRADUS_LOOKAHEAD_H
 #define GRADUS_LOOKAHEAD_H
 
 #include "src/cpu/simd.h"
 #include "src/kernels.h"
 
-enum { MAX_REGIONS = 10, LINE_BYTES = GRD_LINE * sizeof(float) };
+enum { MAX_REGIONS = 10, PACE_UNIT = 1 << 16, LONGEST_BURST = 24 };
 
-// Addresses are integers, since a fetch may run past its region.
+// `rows` stretches of `floats` values, `stride` apart.
 typedef struct {
-    uintptr_t at, end;
+    const float *data;
+    size_t floats, stride;
+    int rows;
 } region;
 
 typedef struct {
-    region regions[MAX_REGIONS];
+    const float *at, *end; // what is left of the current row
+    int pace;              // lines per PACE_UNIT multiply-adds of vectors; 0 once all is fetched
     int count, current;
-    float pace; // bytes per multiply-add of whole vectors
+    region regions[MAX_REGIONS]; // less the rows that have been begun
 } lookahead;
 
-INLINE void prefetch(uintptr_t address) {
-    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
-}
-
 INLINE void forget(lookahead *ahead) {
-    ahead->count = ahead->current = 0;
-    ahead->pace = 0;
-    ahead->regions[0].at = ahead->regions[0].end = (uintptr_t)ahead;
+    ahead->at = ahead->end = NULL;
+    ahead->pace = ahead->count = ahead->current = 0;
 }
 
-static inline void expect(lookahead *ahead, const float *data, size_t first, size_t floats) {
-    if (!data) return;
-    const region r = {(uintptr_t)(data + first), (uintptr_t)(data + first + floats)};
+static inline void expect(lookahead *ahead, region r) {
+    if (r.floats == r.stride) r = (region){r.data, r.floats * r.rows, 0, r.rows > 0};
     for (int i = 0; i < ahead->count; i++)
-        if (ahead->regions[i].at == r.at) return;
-    ahead->regions[ahead->count++] = r;
+        if (ahead->regions[i].data == r.data) return;
+    if (r.rows > 0) ahead->regions[ahead->count++] = r;
 }
 
-// A span of only some channels is left to the hardware.
 static inline void expect_read(lookahead *ahead, const grd_source *source, grd_span span) {
-    if (span.channels != source->channels || span.pixels <= 0) return;
-    expect(ahead, source->data, span.pixel * span.channels, (size_t)span.pixels * span.channels);
-    expect(ahead, source->other, span.pixel * span.channels, (size_t)span.pixels * span.channels);
+    const float *const tensors[] = {source->data, source->other};
+    const size_t channels = source->channels, first = span.pixel * channels + span.channel;
+    for (int i = 0; i < GRD_COUNT(tensors); i++)
+        if (tensors[i])
+            expect(ahead, (region){tensors[i] + first, span.channels, channels, span.pixels});
 }
 
 static inline void expect_write(lookahead *ahead, const grd_sink *sink, grd_span span) {
@@ -52,27 +50,34 @@ static inline void expect_write(lookahead *ahead, const grd_sink *sink, grd_span
 
 // Spreads the regions over this many scalar multiply-adds.
 static inline void spread_over(lookahead *ahead, double multiply_adds) {
-    size_t bytes = 0;
-    for (int i = 0; i < ahead->count; i++) bytes += ahead->regions[i].end - ahead->regions[i].at;
-    ahead->pace = (float)(1.1 * LANES * (double)bytes / multiply_adds);
+    size_t lines = 0;
+    for (int i = 0; i < ahead->count; i++)
+        lines += grd_whole_lines(ahead->regions[i].floats) / GRD_LINE * ahead->regions[i].rows;
+    const double pace = (double)lines * PACE_UNIT * LANES / multiply_adds;
+    ahead->pace = lines == 0 ? 0 : pace < PACE_UNIT ? (int)pace + 1 : PACE_UNIT;
 }
 
-// A stretch of fetches: one at each step of a loop.
-typedef struct {
-    uintptr_t at, stride;
-} fetches;
-
-INLINE fetches take_fetches(lookahead *ahead, int steps, int multiply_adds_per_step) {
+INLINE bool begin_row(lookahead *ahead) {
+    if (ahead->current == ahead->count) { ahead->pace = 0; return false; }
     region *r = &ahead->regions[ahead->current];
-    const fetches f = {
-        r->at, grd_min((int)(ahead->pace * (float)multiply_adds_per_step + 0.9F), LINE_BYTES)};
-    r->at += f.stride * steps;
-    if (r->at < r->end) return f;
-    if (ahead->current + 1 < ahead->count)
-        ahead->current++;
+    ahead->at = r->data;
+    ahead->end = r->data + r->floats;
+    if (--r->rows > 0)
+        r->data += r->stride;
     else
-        ahead->pace = 0;
-    return f;
+        ahead->current++;
+    return true;
+}
+
+// The lines that are due for this many multiply-adds of vectors.
+INLINE void fetch_ahead(lookahead *ahead, int multiply_adds) {
+    if (!ahead->pace) return;
+    const int lines =
+        grd_min((ahead->pace * multiply_adds + PACE_UNIT - 1) / PACE_UNIT, LONGEST_BURST);
+    for (int i = 0; i < lines && (ahead->at < ahead->end || begin_row(ahead)); i++) {
+        __builtin_prefetch(ahead->at, 0, 2);
+        ahead->at += GRD_LINE;
+    }
 }
 
 #endif

@@ -10,6 +10,12 @@
 
 #include <stdint.h>
 
+#ifndef HAS_DOT // then the code that uses these is never reached
+#define HAS_DOT 0
+#define add_dot(pair, pairs, sums) (sums)
+#define lane_sum(v) ((v)[0])
+#endif
+
 // The name of a symbol in this instruction set's copy: PER_ISA(conv) is grd_avx2_conv.
 #define PER_ISA(name) JOIN_NAME(GRD_ISA, name)
 #define JOIN_NAME(isa, name) PASTE_NAME(isa, name)

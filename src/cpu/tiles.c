@@ -8,7 +8,7 @@ typedef struct {
     const grd_source *source;
     extent image;
     range channels;
-    int side, pad_y, pad_x;
+    int side, step, pad_y, pad_x;
     float *pixels;
     int pitch;
     size_t row_floats;
@@ -16,9 +16,9 @@ typedef struct {
 
 // If the row above is staged, the pixels that they share are kept.
 static void stage(const conv_layout *layout, const tile_row *t, int row, bool follows) {
-    const int image = row / layout->image_rows, top = row % layout->image_rows * TILE;
-    const int kept = follows && top > 0 ? t->side - TILE : 0;
-    memcpy(t->pixels, t->pixels + TILE * t->row_floats, sizeof(float) * kept * t->row_floats);
+    const int image = row / layout->image_rows, top = row % layout->image_rows * t->step;
+    const int kept = follows && top > 0 ? t->side - t->step : 0;
+    memcpy(t->pixels, t->pixels + t->step * t->row_floats, sizeof(float) * kept * t->row_floats);
     for (int i = kept; i < t->side; i++) {
         float *pixels = t->pixels + i * t->row_floats;
         const int y = top + i - t->pad_y;
@@ -31,121 +31,139 @@ static void stage(const conv_layout *layout, const tile_row *t, int row, bool fo
     }
 }
 
-INLINE square tile_at(float *pixels, int side, size_t row_floats, int pitch, int x) {
-    return (square){pixels + (size_t)x * TILE * pitch, side, (ptrdiff_t)row_floats, pitch};
+INLINE square tile_at(const tile_row *t, int x, int channel) {
+    return (square){t->pixels + (size_t)x * t->step * t->pitch + channel, (ptrdiff_t)t->row_floats,
+                    t->pitch};
+}
+
+// Element (i, j) lies in plane i * side + j.
+INLINE square across_planes(float *corner, int side, size_t plane) {
+    return (square){corner, (ptrdiff_t)plane * side, (ptrdiff_t)plane};
+}
+
+INLINE void run(transform *t, square from, square to, int floats) { t(&from, &to, floats); }
+
+static int source_padding(const conv_layout *layout, grd_axis axis) {
+    return layout->backward ? (FILTER - 1 - axis.padding) / axis.stride : axis.padding;
 }
 
 void transform_sources(const conv_piece *piece, range rows, float *points) {
     const conv_layout *layout = piece->layout;
+    const scheme *s = scheme_of(layout);
     const int across = tiles_across(layout), room = tile_room(layout),
               channels = layout->source.channels;
-    const int y = layout->conv.y.padding, x = layout->conv.x.padding;
-    const int pitch = odd_pitch(piece->sources.count), width = across * TILE + SPAN - TILE;
+    const int pitch = odd_pitch(channels), width = source_width(layout);
     const tile_row t = {piece->source,
                         layout->source,
-                        piece->sources,
-                        SPAN,
-                        layout->backward ? FILTER - 1 - y : y,
-                        layout->backward ? FILTER - 1 - x : x,
+                        {0, channels},
+                        s->span,
+                        s->step,
+                        source_padding(layout, layout->conv.y),
+                        source_padding(layout, layout->conv.x),
                         piece->buffers[SOURCE_ROWS],
                         pitch,
                         (size_t)width * pitch};
     const size_t plane = source_plane(layout);
-    for (int row = rows.begin, tile = 0; row < end_of(rows); row++) {
+    for (int row = rows.begin, tile = row % layout->band * across; row < end_of(rows); row++) {
         const bool first = row == piece->rows.begin;
-        if (first) memset(t.pixels, 0, sizeof(float) * SPAN * t.row_floats);
+        if (first) memset(t.pixels, 0, sizeof(float) * t.side * t.row_floats);
         stage(layout, &t, row, !first);
-        const int counted = row % layout->image_rows ? SPAN - TILE : 0; // with the row above
+        const int counted = row % layout->image_rows ? t.side - t.step : 0; // with the row above
         add_to_bias_grad(piece, t.channels, t.pixels + counted * t.row_floats,
-                         (SPAN - counted) * width, pitch, first);
-        for (int i = 0; i < across; i++, tile++)
-            for (int c = 0; c < t.channels.count; c += LANES)
-                transform(
-                    input_to_points, tile_at(t.pixels + c, SPAN, t.row_floats, pitch, i),
-                    across_planes(points + packed_at(room, channels, tile, t.channels.begin + c),
-                                  SPAN, plane));
+                         (t.side - counted) * width, pitch, first);
+        for (int x = 0; x < across; x++, tile++)
+            for (int c = 0; c < channels; c += PANEL)
+                run(s->from_source, tile_at(&t, x, c),
+                    across_planes(points + packed_at(room, channels, tile, c), s->points, plane),
+                    grd_min(PANEL, channels - c));
     }
+}
+
+static tile_row target_rows(const conv_piece *piece, range chunk) {
+    const conv_layout *layout = piece->layout;
+    const int side = scheme_of(layout)->tile, pitch = chunk_pitch(layout);
+    return (tile_row){piece->partner,
+                      layout->target,
+                      chunk,
+                      side,
+                      side,
+                      0,
+                      0,
+                      piece->buffers[TARGET_ROWS],
+                      pitch,
+                      (size_t)tiles_across(layout) * side * pitch};
 }
 
 void transform_partner(const conv_piece *piece, range rows, range chunk) {
     const conv_layout *layout = piece->layout;
-    const int across = tiles_across(layout), pitch = chunk_pitch(layout);
+    const scheme *s = scheme_of(layout);
+    const int across = tiles_across(layout);
     const size_t plane = target_plane(layout);
-    const tile_row t = {piece->partner,
-                        layout->target,
-                        chunk,
-                        TILE,
-                        0,
-                        0,
-                        piece->buffers[TARGET_ROWS],
-                        pitch,
-                        (size_t)across * TILE * pitch};
-    if (layout->target.width % TILE) memset(t.pixels, 0, sizeof(float) * TILE * t.row_floats);
+    const tile_row t = target_rows(piece, chunk);
+    if (t.image.width % t.side) memset(t.pixels, 0, sizeof(float) * t.side * t.row_floats);
     float *points = piece->buffers[TARGET_POINTS];
     for (int row = rows.begin; row < end_of(rows); row++) {
         stage(layout, &t, row, false);
-        for (int x = 0; x < across; x++, points += pitch)
-            for (int c = 0; c < chunk.count; c += LANES)
-                transform(output_to_points, tile_at(t.pixels + c, TILE, t.row_floats, pitch, x),
-                          across_planes(points + c, SPAN, plane));
-    }
-}
-
-void transform_filters(const conv_piece *piece, range chunk, float *points) {
-    const int depth = piece->layout->source.channels, taps = FILTER * FILTER;
-    const int width = panel_width(chunk.count);
-    const size_t plane = filter_plane(piece->layout),
-                 tap_plane = plane_of((size_t)TAP_DEPTH * CHUNK);
-    float *packed = piece->buffers[FILTER_TAPS];
-    for (int first = 0; first < depth; first += TAP_DEPTH) {
-        const range block = up_to(first, TAP_DEPTH, depth);
-        for (int tap = 0; tap < taps; tap++)
-            pack_filters(piece, piece->layout->backward ? taps - 1 - tap : tap, block, chunk,
-                         packed + tap * tap_plane);
-        for (int column = 0; column < chunk.count; column += PANEL) {
-            float *from = packed + packed_at(block.count, chunk.count, 0, column);
-            float *to = points + packed_at(depth, chunk.count, first, column);
-            for (int i = 0; i < block.count * width; i += LANES)
-                transform(filter_to_points, across_planes(from + i, FILTER, tap_plane),
-                          across_planes(to + i, SPAN, plane));
-        }
+        for (int x = 0; x < across; x++, points += t.pitch)
+            run(s->from_target, tile_at(&t, x, 0), across_planes(points, s->points, plane),
+                chunk.count);
     }
 }
 
 void write_targets(const conv_piece *piece, range rows, range chunk) {
     const conv_layout *layout = piece->layout;
-    const extent image = layout->target;
-    const int across = tiles_across(layout), pitch = chunk_pitch(layout);
-    const size_t plane = target_plane(layout), row_floats = (size_t)across * TILE * pitch;
-    float *points = piece->buffers[TARGET_POINTS], *pixels = piece->buffers[TARGET_ROWS];
+    const scheme *s = scheme_of(layout);
+    const int across = tiles_across(layout);
+    const size_t plane = target_plane(layout);
+    const tile_row t = target_rows(piece, chunk);
+    float *points = piece->buffers[TARGET_POINTS];
     for (int row = rows.begin; row < end_of(rows); row++) {
-        for (int x = 0; x < across; x++, points += pitch)
-            for (int c = 0; c < chunk.count; c += LANES)
-                transform(points_to_output, across_planes(points + c, SPAN, plane),
-                          tile_at(pixels + c, TILE, row_floats, pitch, x));
+        for (int x = 0; x < across; x++, points += t.pitch)
+            run(s->to_target, across_planes(points, s->points, plane), tile_at(&t, x, 0),
+                chunk.count);
 
-        const range ys = up_to(row % layout->image_rows * TILE, TILE, image.height);
-        const int top = row / layout->image_rows * image.height + ys.begin;
-        const int together = image.width % TILE == 0 ? ys.count : 1; // rows with no gap between
+        const range ys = up_to(row % layout->image_rows * t.side, t.side, t.image.height);
+        const int top = row / layout->image_rows * t.image.height + ys.begin;
+        const int together = t.image.width % t.side == 0 ? ys.count : 1; // rows with no gap between
         for (int i = 0; i < ys.count; i += together)
-            write_span(piece->sink, piece->part, row_span((range){top + i, together}, image, chunk),
-                       pixels + i * row_floats, pitch);
+            write_span(piece->sink, piece->part,
+                       row_span((range){top + i, together}, t.image, chunk),
+                       t.pixels + i * t.row_floats, t.pitch);
+    }
+}
+
+void transform_filters(const conv_piece *piece, range chunk, float *points) {
+    const conv_layout *layout = piece->layout;
+    const scheme *s = scheme_of(layout);
+    const int depth = layout->source.channels;
+    const size_t plane = filter_plane(layout), tap_plane = plane_of((size_t)TAP_DEPTH * CHUNK);
+    float *taps = piece->buffers[FILTER_TAPS];
+    for (int first = 0; first < depth; first += TAP_DEPTH) {
+        const range block = up_to(first, TAP_DEPTH, depth);
+        for (int tap = 0; tap < TAPS; tap++)
+            pack_filters(piece, layout->backward ? TAPS - 1 - tap : tap, block, chunk,
+                         taps + tap * tap_plane);
+        for (int c = 0; c < chunk.count; c += PANEL)
+            run(s->from_filter,
+                across_planes(taps + packed_at(block.count, chunk.count, 0, c), FILTER, tap_plane),
+                across_planes(points + packed_at(depth, chunk.count, first, c), s->points, plane),
+                block.count * panel_width(chunk.count));
     }
 }
 
 void write_weight_grad(const conv_piece *piece, range chunk, float *points) {
-    const int outs = piece->layout->source.channels, pitch = whole_vectors(outs),
-              taps = FILTER * FILTER;
+    const scheme *s = scheme_of(piece->layout);
+    const int outs = piece->layout->source.channels, whole = outs / LANES * LANES;
     const size_t plane = grad_plane(piece->layout);
     const ptrdiff_t next_tap = weight_grad_at(piece, 1, 0, 0) - piece->weight_grad;
-    float filter[FILTER * FILTER * LANES];
-    for (int in = chunk.begin; in < end_of(chunk); in++, points += pitch)
-        for (int out = 0; out < outs; out += LANES) {
-            transform(points_to_filter, across_planes(points + out, SPAN, plane),
-                      across_planes(filter, FILTER, LANES));
-            float *to = weight_grad_at(piece, taps - 1, in, out);
-            UNROLL
-            for (ptrdiff_t tap = 0; tap < taps; tap++)
-                store_some(to - tap * next_tap, load(filter + tap * LANES), outs - out);
-        }
+    for (int in = chunk.begin; in < end_of(chunk); in++, points += whole_vectors(outs)) {
+        float *last_tap = weight_grad_at(piece, TAPS - 1, in, 0), rest[TAPS * LANES];
+        run(s->to_filter, across_planes(points, s->points, plane),
+            (square){last_tap, -FILTER * next_tap, -next_tap}, whole);
+        if (whole == outs) continue;
+        run(s->to_filter, across_planes(points + whole, s->points, plane),
+            across_planes(rest, FILTER, LANES), LANES);
+        for (ptrdiff_t tap = 0; tap < TAPS; tap++)
+            store_first(last_tap - tap * next_tap + whole, load(rest + tap * LANES), outs - whole);
+    }
 }

@@ -1,17 +1,21 @@
 // Winograd convolution's products, and how its work is cut up. See winograd.h.
 #include "src/cpu/winograd.h"
 
+#include <math.h>
+
 enum { FEW_TILES = 160 }; // up to here, a band of a wide layer takes them all
 
 // Shared memory holds the filters' points, if they are prepared, and then the source's.
 static size_t shared_filters(const conv_layout *layout, int channels) {
-    return layout->prepare_targets ? POINTS * filter_plane(layout) * grd_ceil_div(channels, CHUNK)
-                                   : 0;
+    return layout->prepare_targets
+               ? points_of(layout) * filter_plane(layout) * grd_ceil_div(channels, CHUNK)
+               : 0;
 }
 
 static size_t shared_sources(const conv_layout *layout, int rows) {
     const size_t bands = layout->prepare_sources ? grd_ceil_div(rows, layout->band) : 0;
-    return shared_filters(layout, layout->target.channels) + POINTS * source_plane(layout) * bands;
+    return shared_filters(layout, layout->target.channels) +
+           points_of(layout) * source_plane(layout) * bands;
 }
 
 static void prepare_filters(const conv_piece *piece) {
@@ -21,9 +25,9 @@ static void prepare_filters(const conv_piece *piece) {
 
 static void prepare_sources(const conv_piece *piece) {
     const conv_layout *layout = piece->layout;
-    for (int row = piece->rows.begin; row < end_of(piece->rows); row += layout->band)
-        transform_sources(piece, up_to(row, layout->band, end_of(piece->rows)),
-                          piece->shared + shared_sources(layout, row));
+    for (int row = piece->rows.begin; row < end_of(piece->rows); row++)
+        transform_sources(piece, (range){row, 1},
+                          piece->shared + shared_sources(layout, row - row % layout->band));
 }
 
 typedef struct {
@@ -42,14 +46,17 @@ static int knob(const char *name, int value) {
 
 // The planes of small matrices stay in the core's own caches.
 static void expect_next_plane(lookahead *ahead, const float *matrix, size_t plane) {
-    if (plane >= 4000) expect(ahead, matrix, plane, plane);
+    if (plane >= 4000) expect(ahead, (region){matrix + plane, plane, 0, 1});
 }
 
-static void multiply_points(product p, size_t a_plane, size_t b_plane, size_t c_plane) {
-    lookahead *next = &p.ahead[1];
-    for (int point = 0; point < POINTS; point++, p.a += a_plane, p.b += b_plane, p.c += c_plane) {
+static void multiply_points(band *b, product p, size_t a_plane, size_t b_plane, size_t c_plane) {
+    const int points = points_of(b->piece->layout);
+    lookahead *next = &b->ahead[1];
+    p.ahead = b->ahead;
+    p.narrow = b->piece->layout->narrow;
+    for (int point = 0; point < points; point++, p.a += a_plane, p.b += b_plane, p.c += c_plane) {
         forget(next);
-        if (point + 1 < POINTS) {
+        if (point + 1 < points) {
             expect_next_plane(next, p.b, b_plane);
             expect_next_plane(next, p.a, a_plane);
             expect_next_plane(next, p.c, c_plane);
@@ -69,10 +76,11 @@ static void add_targets(band *b, range chunk) {
     else
         transform_filters(piece, chunk, piece->buffers[FILTER_POINTS]);
     const int32_t *table = depth > PANEL ? (const int32_t *)piece->buffers[SOURCE_TABLE] : NULL;
-    multiply_points((product){b->tiles, depth, chunk.count, .a = b->sources,
+    multiply_points(b,
+                    (product){b->tiles, depth, chunk.count, .a = b->sources,
                               .a_rows.stride = panel_width(depth), .a_columns = {table, 1},
                               .b = filters, .c = piece->buffers[TARGET_POINTS],
-                              .c_rows.stride = chunk_pitch(layout), .ahead = b->ahead},
+                              .c_rows.stride = chunk_pitch(layout)},
                     source_plane(layout), filter_plane(layout), target_plane(layout));
     write_targets(piece, b->rows, chunk);
 }
@@ -82,45 +90,64 @@ static void add_weight_grad(band *b, range chunk) {
     const conv_layout *layout = piece->layout;
     const int outs = layout->source.channels,
               chunks_before = (chunk.begin - piece->targets.begin) / CHUNK;
-    float *sums = piece->buffers[GRAD_POINTS] + POINTS * grad_plane(layout) * chunks_before;
+    float *sums =
+        piece->buffers[GRAD_POINTS] + points_of(layout) * grad_plane(layout) * chunks_before;
     transform_partner(piece, b->rows, chunk);
-    multiply_points((product){chunk.count, b->tiles, outs, .a = piece->buffers[TARGET_POINTS],
+    multiply_points(b,
+                    (product){chunk.count, b->tiles, outs, .a = piece->buffers[TARGET_POINTS],
                               .a_rows.stride = 1, .a_columns.stride = chunk_pitch(layout),
                               .b = b->sources, .b_depth = tile_room(layout), .c = sums,
                               .c_rows.stride = whole_vectors(outs),
-                              .accumulate = b->rows.begin > piece->rows.begin, .ahead = b->ahead},
+                              .accumulate = b->rows.begin > piece->rows.begin},
                     target_plane(layout), source_plane(layout), grad_plane(layout));
     if (end_of(b->rows) == end_of(piece->rows)) write_weight_grad(piece, chunk, sums);
 }
 
-// The image rows that rows of tiles begin with, less the first `seen` of each.
-static range rows_under(const conv_layout *layout, range rows, int height, int seen) {
+// The rows of an image that rows of tiles begin, if each has `step` and the first `seen` are past.
+static range rows_under(const conv_layout *layout, range rows, int height, int step, int seen) {
     int y[2];
     for (int i = 0; i < 2; i++) {
         const int row =
                       grd_min(rows.begin + i * rows.count, layout->conv.batch * layout->image_rows),
-                  top = row % layout->image_rows * TILE;
+                  top = row % layout->image_rows * step;
         y[i] = row / layout->image_rows * height + (top ? grd_min(top + seen, height) : 0);
     }
     return (range){y[0], y[1] - y[0]};
 }
 
-// This band's targets, then the next band's sources.
-static void look_ahead(band *b) {
+// What follows the chunk's products: its targets, and its share of the next band's sources.
+static void look_ahead(band *b, range chunk) {
     const conv_piece *piece = b->piece;
     const conv_layout *layout = piece->layout;
-    const grd_span targets = row_span(rows_under(layout, b->rows, layout->target.height, 0),
-                                      layout->target, piece->targets);
-    const range next =
-        rows_under(layout, (range){end_of(b->rows), layout->band}, layout->source.height, 1);
+    const scheme *s = scheme_of(layout);
+    const grd_span targets = row_span(
+        rows_under(layout, b->rows, layout->target.height, s->tile, 0), layout->target, chunk);
     forget(b->ahead);
     if (layout->pass != GRD_WEIGHT_GRAD) expect_write(b->ahead, piece->sink, targets);
     if (layout->pass & GRD_WEIGHT_GRAD) expect_read(b->ahead, piece->partner, targets);
-    if (!layout->prepare_sources)
-        expect_read(b->ahead, piece->source, row_span(next, layout->source, piece->sources));
-    const int products = layout->pass == GRD_BOTH_GRADS ? 2 : 1;
-    spread_over(b->ahead,
-                (double)products * POINTS * b->tiles * piece->sources.count * piece->targets.count);
+    if (!layout->prepare_sources) {
+        const range next = rows_under(layout, (range){end_of(b->rows), layout->band},
+                                      layout->source.height, s->step, s->span - s->step - 1);
+        const int first =
+            grd_cut(next.count, piece->targets.count, chunk.begin - piece->targets.begin);
+        const int end =
+            grd_cut(next.count, piece->targets.count, end_of(chunk) - piece->targets.begin);
+        expect_read(
+            b->ahead, piece->source,
+            row_span((range){next.begin + first, end - first}, layout->source, piece->sources));
+    }
+    if (!layout->prepare_targets && knob("W", 1))
+        for (int tap = 0; tap < 1; tap++) {
+            const range next = up_to(end_of(chunk), CHUNK, layout->target.channels);
+            const size_t ins = layout->conv.in_channels, outs = layout->conv.out_channels;
+            if (next.count > 0)
+                expect(b->ahead, layout->backward ? (region){piece->weights + next.begin * outs,
+                                                             next.count * outs, ins * outs, TAPS}
+                                                  : (region){piece->weights + next.begin,
+                                                             next.count, outs, TAPS * (int)ins});
+        }
+    spread_over(b->ahead, (double)points_of(layout) * b->tiles * piece->sources.count *
+                              chunk.count * (layout->pass == GRD_BOTH_GRADS ? 1.5 : 1));
 }
 
 static void run(const conv_piece *piece) {
@@ -138,9 +165,10 @@ static void run(const conv_piece *piece) {
             b.sources = piece->shared + shared_sources(layout, row);
         else
             transform_sources(piece, b.rows, piece->buffers[SOURCE_POINTS]);
-        look_ahead(&b);
+
         for (int c = piece->targets.begin; c < end_of(piece->targets); c += CHUNK) {
             const range chunk = up_to(c, CHUNK, end_of(piece->targets));
+            look_ahead(&b, chunk);
             if (layout->pass != GRD_WEIGHT_GRAD) add_targets(&b, chunk);
             if (layout->pass & GRD_WEIGHT_GRAD) add_weight_grad(&b, chunk);
         }
@@ -149,36 +177,42 @@ static void run(const conv_piece *piece) {
 
 // The taps that meet the image, summed over one axis of the output.
 static int useful_taps(grd_axis axis) {
-    return axis.out * FILTER - axis.padding * (axis.padding + 1);
+    int taps = 0;
+    for (int out = 0, in = -axis.padding; out < axis.out; out++, in += axis.stride)
+        taps += grd_min(in + FILTER, axis.in) - grd_max(in, 0);
+    return taps;
+}
+
+// Multiplications along one axis, over the direct algorithm's.
+static double cost(grd_axis axis) {
+    if (axis.size != FILTER || axis.stride > 2 || axis.padding >= FILTER ||
+        (axis.stride == 2 && axis.padding != 1))
+        return INFINITY;
+    const scheme *s = axis.stride == 1 ? &stride_1 : &stride_2_forward;
+    return (double)s->points * grd_ceil_div(axis.out, s->tile) / useful_taps(axis);
 }
 
 // The batch has no say, so that a sample's result never depends on its batch.
 bool winograd_pays(const grd_conv *conv) {
-    const grd_axis y = conv->y, x = conv->x;
-    if (y.size != FILTER || x.size != FILTER || y.stride != 1 || x.stride != 1 ||
-        y.padding >= FILTER || x.padding >= FILTER ||
-        grd_min(conv->in_channels, conv->out_channels) < 8)
-        return false;
     const double transforms = 1.3; // their cost, as a factor on the products
-    return transforms * POINTS * tiles_in(y.out) * tiles_in(x.out) <
-           useful_taps(y) * useful_taps(x);
+    if (conv->x.stride == 2 && !knob("S2", 1)) return false;
+    return grd_min(conv->in_channels, conv->out_channels) >= 8 &&
+           transforms * cost(conv->y) * cost(conv->x) < 1;
 }
 
 void winograd_layout(conv_layout *layout) {
     const bool weight_grad = layout->pass & GRD_WEIGHT_GRAD;
     const int across = tiles_across(layout), sources = layout->source.channels,
               targets = layout->target.channels;
-    layout->image_rows = tiles_in(layout->target.height);
+    const scheme *s = scheme_of(layout);
+    layout->image_rows = grd_ceil_div(layout->target.height, s->tile);
     const int rows = layout->conv.max_batch * layout->image_rows;
 
     // Thin layers keep a band in the second-level cache. Wide ones cannot, and want long bands to
     // pay for each trip through their filters.
     const double filters = (double)sources * targets;
     const bool wide = filters > knob("WIDE", 128 * 128), few = wide && rows <= FEW_TILES / across;
-    const int tiles = few ? FEW_TILES
-                          : knob("TILES", wide && weight_grad    ? 128
-                                          : filters >= 128 * 128 ? 48
-                                                                 : 24);
+    const int tiles = few ? FEW_TILES : knob("TILES", wide && weight_grad ? 128 : 48);
     layout->band = even_block(rows, grd_ceil_div(tiles, across), 1);
     layout->source_block = sources;
     layout->target_block = weight_grad && wide ? CHUNK : targets;
@@ -189,13 +223,14 @@ void winograd_layout(conv_layout *layout) {
     layout->shared_floats = shared_sources(layout, rows);
 
     size_t *floats = layout->buffers;
-    floats[SOURCE_ROWS] = (size_t)SPAN * (across * TILE + SPAN - TILE) * odd_pitch(sources);
-    floats[TARGET_ROWS] = (size_t)TILE * across * TILE * chunk_pitch(layout);
-    floats[SOURCE_POINTS] = layout->prepare_sources ? 0 : POINTS * source_plane(layout);
+    floats[SOURCE_ROWS] = (size_t)s->span * source_width(layout) * odd_pitch(sources);
+    floats[TARGET_ROWS] = (size_t)s->tile * across * s->tile * chunk_pitch(layout);
+    floats[SOURCE_POINTS] = layout->prepare_sources ? 0 : points_of(layout) * source_plane(layout);
     floats[SOURCE_TABLE] = sources;
-    floats[TARGET_POINTS] = POINTS * target_plane(layout);
-    floats[FILTER_POINTS] = layout->prepare_targets ? 0 : POINTS * filter_plane(layout);
-    floats[FILTER_TAPS] = plane_of((size_t)TAP_DEPTH * CHUNK) * FILTER * FILTER;
-    floats[GRAD_POINTS] =
-        weight_grad ? POINTS * grad_plane(layout) * grd_ceil_div(layout->target_block, CHUNK) : 0;
+    floats[TARGET_POINTS] = points_of(layout) * target_plane(layout);
+    floats[FILTER_POINTS] = layout->prepare_targets ? 0 : points_of(layout) * filter_plane(layout);
+    floats[FILTER_TAPS] = plane_of((size_t)TAP_DEPTH * CHUNK) * TAPS;
+    floats[GRAD_POINTS] = weight_grad ? points_of(layout) * grad_plane(layout) *
+                                            grd_ceil_div(layout->target_block, CHUNK)
+                                      : 0;
 }

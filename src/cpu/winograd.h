@@ -1,16 +1,15 @@
-// 3x3 convolution with a quarter of the multiplications. A band of tiles is transformed to points,
-// multiplied as 36 matrices, one per point, and transformed back while it is still in cache.
+// 3x3 convolution with fewer multiplications. A band of tiles is transformed to points,
+// multiplied as one matrix per point, and transformed back while it is still in cache.
 //
 // The input gradient is the same convolution of the output's gradient, with the filters turned
 // round. The weight gradient is taken as that convolution's, so both use one transform of one
 // source.
 //
-// This is the memory that tiles.c, with the transforms, and winograd.c, with the products, share.
+// transforms.c has the algebra, tiles.c moves data through it, and winograd.c multiplies.
 #ifndef GRADUS_WINOGRAD_H
 #define GRADUS_WINOGRAD_H
 
 #include "src/cpu/conv.h"
-#include "src/cpu/transforms.h"
 
 #define transform_sources PER_ISA(transform_sources)
 #define transform_partner PER_ISA(transform_partner)
@@ -18,23 +17,59 @@
 #define write_targets PER_ISA(write_targets)
 #define write_weight_grad PER_ISA(write_weight_grad)
 
+#define stride_1 PER_ISA(stride_1)
+#define stride_2_forward PER_ISA(stride_2_forward)
+#define stride_2_backward PER_ISA(stride_2_backward)
+
+enum { FILTER = 3, TAPS = FILTER * FILTER };
+
+// A square of stretches of floats in memory.
+typedef struct {
+    float *corner;
+    ptrdiff_t down, right;
+} square;
+
+typedef void transform(const square *from, const square *to, int floats);
+
+// Sizes are along one axis.
+typedef struct {
+    int span, step;   // of the source's tiles, which overlap
+    int points, tile; // the target's tiles do not
+    transform *from_source, *from_filter, *to_filter, *from_target, *to_target;
+} scheme;
+
+extern const scheme stride_1, stride_2_forward, stride_2_backward;
+
+static inline const scheme *scheme_of(const conv_layout *layout) {
+    if (layout->conv.x.stride == 1) return &stride_1;
+    return layout->backward ? &stride_2_backward : &stride_2_forward;
+}
+
+static inline int points_of(const conv_layout *layout) {
+    return scheme_of(layout)->points * scheme_of(layout)->points;
+}
+
 enum {
-    SOURCE_ROWS,   // [SPAN][padded width][pitch]
-    TARGET_ROWS,   // [TILE][padded width][chunk]
-    SOURCE_POINTS, // [POINTS] packed [tiles][sources]
+    SOURCE_ROWS,   // [span][padded width][pitch]
+    TARGET_ROWS,   // [tile][padded width][chunk]
+    SOURCE_POINTS, // [points] packed [tiles][sources]
     SOURCE_TABLE,  // where each channel lies in a tile's row of those
-    TARGET_POINTS, // [POINTS][tiles][chunk]; also the partner's
-    FILTER_POINTS, // [POINTS] packed [sources][chunk]
-    FILTER_TAPS,   // [FILTER * FILTER] blocks of those
-    GRAD_POINTS,   // [chunks][POINTS][chunk][sources]
+    TARGET_POINTS, // [points][tiles][chunk]; also the partner's
+    FILTER_POINTS, // [points] packed [sources][chunk]
+    FILTER_TAPS,   // [TAPS] blocks of those
+    GRAD_POINTS,   // [chunks][points][chunk][sources]
 };
 enum {
     CHUNK = SLICE,  // target channels at a time
     TAP_DEPTH = 32, // source channels whose filters are transformed at a time
 };
 
-static inline int tiles_in(int pixels) { return grd_ceil_div(pixels, TILE); }
-static inline int tiles_across(const conv_layout *layout) { return tiles_in(layout->target.width); }
+static inline int tiles_across(const conv_layout *layout) {
+    return grd_ceil_div(layout->target.width, scheme_of(layout)->tile);
+}
+static inline int source_width(const conv_layout *layout) {
+    return (tiles_across(layout) - 1) * scheme_of(layout)->step + scheme_of(layout)->span;
+}
 static inline int whole_vectors(int channels) { return grd_round_up(channels, LANES); }
 static inline int chunk_pitch(const conv_layout *layout) {
     return whole_vectors(grd_min(layout->target.channels, CHUNK));
@@ -62,7 +97,7 @@ static inline size_t grad_plane(const conv_layout *layout) {
     return plane_of((size_t)chunk_pitch(layout) * whole_vectors(layout->source.channels));
 }
 
-// A piece's bands must come in order. This also takes the bias's gradient.
+// `rows` lie in one band, and a piece's must come in order. This also takes the bias's gradient.
 void transform_sources(const conv_piece *piece, range rows, float *points);
 void transform_partner(const conv_piece *piece, range rows, range chunk);
 void transform_filters(const conv_piece *piece, range chunk, float *points);

@@ -7,9 +7,13 @@ static const grd_op linear_op;
 
 static grd_conv geometry(const grd_call *call, grd_conv_pass pass) {
     const grd_tensor *node = call->node;
-    grd_conv conv = {
-        node->y,     node->x,        node->inputs[0]->shape.channels, node->shape.channels,
-        call->batch, call->max_batch};
+    grd_conv conv = {node->y,
+                     node->x,
+                     node->inputs[0]->shape.channels,
+                     node->shape.channels,
+                     call->batch,
+                     call->max_batch,
+                     call->narrow};
     // Reading the map as one long pixel is faster, and the weights are in the same order. The
     // input's gradient keeps its channels, because its sink works per channel.
     if (node->op == &linear_op && pass != GRD_INPUT_GRAD) {

@@ -151,6 +151,11 @@ int main(void) {
                                        FAMILY(adaptive_avg_pool, 30),
                                        FAMILY(dropout, 20),
                                        FAMILY(shortcut, 30),
-                                       FAMILY(cross_entropy, 30)};
+                                       FAMILY(cross_entropy, 30),
+                                       BF16_FAMILY(conv_any_window, 60),
+                                       BF16_FAMILY(conv_3x3, 60),
+                                       BF16_FAMILY(conv_wide, 20),
+                                       BF16_FAMILY(conv_wide_and_many, 1),
+                                       BF16_FAMILY(linear, 50)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <zlib.h>
 
-static const double tolerance = 2e-5;
+static const double tolerances[] = {[GRD_FP32] = 2e-5, [GRD_BF16] = 1e-2};
 enum { PLAN_SEED = 7, PLAN_STEP = 3 };
 
 int roll_channels(dice *d) {
@@ -83,7 +83,8 @@ static void check_finite_differences(const trial *t) {
         double slope = 0;
         const reference_array known = array_of(&t->result, id);
         for (size_t i = 0; i < known.count; i++) slope += known.grads[i] * direction(t, i);
-        // A long step can pass a ReLU's corner, and a short one drowns in a large tensor's rounding.
+        // A long step can pass a ReLU's corner, and a short one drowns in a large tensor's
+        // rounding.
         const double allowed = 1e-5 * (1 + fabs(slope));
         double measured = measured_slope(t, id, 1e-5);
         if (fabs(measured - slope) > allowed) measured = measured_slope(t, id, 1e-8);
@@ -105,7 +106,7 @@ typedef struct {
 static void compare(comparison *c, const char *what, const float *values, const double *expected,
                     size_t count) {
     const double miss = relative_error(values, expected, count);
-    if (!(miss <= tolerance))
+    if (!(miss <= tolerances[c->trial->family->precision]))
         FAIL("%s, seed %d, %s, %s, %s: %s is off by %.3g", c->trial->family->name, c->trial->seed,
              grd_isa_name(c->device->isa), c->trial->start.training ? "training" : "evaluation",
              c->unfused ? "unfused" : "fused", what, miss);
@@ -141,7 +142,8 @@ static void compare_backward(comparison *c, grd_plan *plan) {
 }
 
 static uLong check_plan(const trial *t, const grd_device *device, bool unfused) {
-    const grd_plan_options options = {t->max_batch, t->start.training, unfused, .seed = PLAN_SEED};
+    const grd_plan_options options = {t->max_batch, t->start.training, unfused, PLAN_SEED,
+                                      t->family->precision};
     grd_plan *plan = grd_plan_create(device, &t->output, 1, options, &error);
     MUST(plan);
     comparison c = {t, device, unfused, 0};
@@ -171,7 +173,9 @@ static void check_mode(trial *t, bool training) {
     if (training) check_finite_differences(t);
     grd_device one, three;
     for (int isa = 0; isa < GRD_ISA_COUNT; isa++) {
-        if (!device_for(isa, 1, &one) || !device_for(isa, 3, &three)) continue;
+        if (!device_for(isa, 1, &one) || !device_for(isa, 3, &three) ||
+            grd_device_precision(&one, t->family->precision) != t->family->precision)
+            continue;
         check_plan(t, &one, true);
         if (check_plan(t, &one, false) != check_plan(t, &three, false))
             FAIL("%s, seed %d, %s: the result depends on the threads", t->family->name, t->seed,

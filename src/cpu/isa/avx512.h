@@ -20,4 +20,14 @@ static inline void store_first(float *to, vec v, int lanes) {
     _mm512_mask_storeu_ps(to, first_lanes(lanes), v);
 }
 
+// With VNNI, which the caller checks for: each 32-bit sum gains the dot product of two pairs of
+// 16-bit integers. It is assembly so that the compiler cannot use VNNI elsewhere.
+#define HAS_DOT 1
+static inline vec add_dot(const float *pair, vec pairs, vec sums) {
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(_mm512_set1_ps(*pair)), "v"(pairs));
+    return sums;
+}
+
+static inline float lane_sum(vec v) { return _mm512_reduce_add_ps(v); }
+
 #endif
