@@ -70,6 +70,20 @@ static void choose_lazy(grd_plan *plan, int id) {
         input->lazy_grad = grd_graph_tensor(plan->graph, id);
 }
 
+// A normalised tensor with a residual must be stored. If the next stage reads all of it, that can
+// be done on the way, which spares a pass of its own.
+static void choose_stored_by_reader(grd_plan *plan, int id) {
+    grd_stage *stage = &plan->stages[id];
+    if (!grd_has_trait(stage->node, GRD_NORMALISES) || !stage->residual || stage->kept ||
+        stage->summed)
+        return;
+    grd_stage *next = stage + 1;
+    while (!next->node) next++; // a tensor that is not kept has a reader
+    if (next->node->reads_all && next->node->inputs[0]->id == id &&
+        next->residual != next->node->inputs[0])
+        next->stores_input = stage->stored_by_reader = true;
+}
+
 void grd_fuse(grd_plan *plan) {
     find_needed(plan);
     if (!plan->options.unfused) {
@@ -81,4 +95,5 @@ void grd_fuse(grd_plan *plan) {
         if (plan->options.training && grd_has_trait(node, GRD_NORMALISES))
             stage_of(plan, node->inputs[0])->summed = true;
     }
+    for (int id = 0; id < plan->tensors; id++) choose_stored_by_reader(plan, id);
 }

@@ -14,14 +14,17 @@
 // own sum, and the parts are added in order, so the thread count never changes a result.
 enum { GRD_PARTS = 64 };
 
-// Reads as  relu(data * scale + shift + other * other_scale),  less the terms that are absent.
+// Reads as  relu(data * scale + shift + relu(other * other_scale + other_shift)),  less the terms
+// that are absent.
 typedef struct {
     const float *data; // [pixels][channels]
     int channels;
-    const float *scale, *shift; // [channels]; both or neither
-    const float *other;         // [pixels][channels]; only with a scale
-    const float *other_scale;   // [channels]
-    bool relu;                  // only with a scale
+    const float *scale, *shift;             // [channels]; both or neither. All below need them.
+    const float *other;                     // [pixels][channels]
+    const float *other_scale, *other_shift; // [channels]; a shift only with a scale
+    bool other_relu, relu;
+    float
+        *copy; // gets all that is read. Where two threads' reads overlap, both store the same bits.
 } grd_source;
 
 // Stores  v = relu((value + bias) * scale + shift + addend),  or 0 where the gate is not positive.

@@ -20,6 +20,7 @@ struct grd_tensor {
     grd_axis y, x;     // the window of an op that has one
     float settings[2]; // the op's own constants
     double multiply_adds;
+    bool reads_all; // its forward pass reads every value of its first input, as it is shaped
 
     // Filled by grd_graph_add:
     grd_graph *graph;

@@ -18,13 +18,17 @@ typedef struct {
     int readers; // ops that read it
     bool summed; // a normalisation needs its statistics
     bool lazy;   // never stored: its readers normalise the node's input as they go
+    // The next stage, which then `stores_input`, computes it as it reads, and stores it for the
+    // others.
+    bool stored_by_reader, stores_input;
     // Its gradient is never stored: readers derive it from that of this tensor, its normalised
     // form.
     const grd_tensor *lazy_grad;
 
     // While scheduling the backward pass:
-    int pending;               // contributions to its gradient still to come
-    const grd_tensor *partial; // whose gradient equals the contributions so far
+    int pending;                 // contributions to its gradient still to come
+    const grd_tensor *partial;   // whose gradient equals the contributions so far
+    const grd_tensor *same_grad; // whose buffer holds its whole gradient, if not its own
 } grd_stage;
 
 typedef enum {

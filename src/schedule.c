@@ -98,6 +98,19 @@ static grd_source value_source(grd_plan *plan, const grd_tensor *tensor) {
     return source;
 }
 
+static grd_source storing_source(grd_plan *plan, const grd_tensor *tensor) {
+    const grd_stage *stage = &plan->stages[tensor->id];
+    const grd_source residual = value_source(plan, stage->residual);
+    grd_source source = normalised(plan, stage->node);
+    source.other = residual.data;
+    source.other_scale = residual.scale;
+    source.other_shift = residual.shift;
+    source.other_relu = residual.relu;
+    source.relu = stage->relu;
+    source.copy = use(plan, tensor, GRD_VALUES);
+    return source;
+}
+
 static grd_sink value_sink(grd_plan *plan, const grd_tensor *tensor) {
     const grd_stage *stage = &plan->stages[tensor->id];
     grd_sink sink = {.data = use(plan, tensor, GRD_VALUES),
@@ -137,10 +150,12 @@ static void forward_stage(grd_plan *plan, const grd_tensor *tensor) {
 
     if (grd_has_trait(node, GRD_NORMALISES)) {
         emit_coefficients(plan, node);
-        if (!stage->lazy) emit_copy(plan, node, normalised(plan, node), value_sink(plan, tensor));
+        if (!stage->lazy && !stage->stored_by_reader)
+            emit_copy(plan, node, normalised(plan, node), value_sink(plan, tensor));
     } else if (node->op) {
         grd_call call = op_call(plan, node);
         read_inputs(plan, &call);
+        if (stage->stores_input) call.in[0] = storing_source(plan, node->inputs[0]);
         call.out = value_sink(plan, tensor);
         emit(plan, node->op->forward, &call);
     }
@@ -153,10 +168,15 @@ static void forward_stage(grd_plan *plan, const grd_tensor *tensor) {
 
 // ---- Backward ----
 
+static grd_source stored_gradient(grd_plan *plan, const grd_tensor *tensor) {
+    const grd_tensor *same = plan->stages[tensor->id].same_grad;
+    return stored(plan, same ? same : tensor, GRD_GRADIENT);
+}
+
 // The gradient that flows from `output`, a normalising stage, into that stage's input.
 static grd_source unnormalised(grd_plan *plan, const grd_tensor *output) {
     const grd_tensor *norm = plan->stages[output->id].node;
-    grd_source source = stored(plan, output, GRD_GRADIENT);
+    grd_source source = stored_gradient(plan, output);
     source.scale = coefficients(plan, norm, GRD_SCALE);
     source.shift = coefficients(plan, norm, GRD_GRAD_OFFSET);
     source.other = use(plan, norm->inputs[0], GRD_VALUES);
@@ -166,13 +186,14 @@ static grd_source unnormalised(grd_plan *plan, const grd_tensor *output) {
 
 static grd_source gradient_source(grd_plan *plan, const grd_tensor *tensor) {
     const grd_tensor *output = plan->stages[tensor->id].lazy_grad;
-    return output ? unnormalised(plan, output) : stored(plan, tensor, GRD_GRADIENT);
+    return output ? unnormalised(plan, output) : stored_gradient(plan, tensor);
 }
 
 // Takes the next contribution to the tensor's gradient.
 static grd_sink gradient_sink(grd_plan *plan, const grd_tensor *tensor) {
     grd_stage *stage = &plan->stages[tensor->id];
-    grd_sink sink = {.data = use(plan, tensor, GRD_GRADIENT), .channels = tensor->shape.channels};
+    grd_sink sink = {.channels = tensor->shape.channels};
+    if (!stage->same_grad) sink.data = use(plan, tensor, GRD_GRADIENT);
     if (stage->partial) sink.addend = gradient_source(plan, stage->partial);
     stage->partial = tensor;
     if (--stage->pending > 0) return sink;
@@ -185,16 +206,21 @@ static grd_sink gradient_sink(grd_plan *plan, const grd_tensor *tensor) {
     return sink;
 }
 
-// A residual gets its stage's gradient unchanged. If more contributions follow, the next one can
-// read it from where it is.
+// A residual gets its stage's gradient unchanged. The next contribution can read that from where it
+// is, and if there is no other, so can everyone.
 static void pass_to_residual(grd_plan *plan, const grd_tensor *tensor, const grd_tensor *residual) {
     grd_stage *stage = &plan->stages[residual->id];
-    if (!plan->options.unfused && !stage->partial && stage->pending > 1) {
+    const grd_stage *giver = &plan->stages[tensor->id];
+    const bool first = !plan->options.unfused && !stage->partial;
+    if (first && stage->pending > 1) {
         stage->pending--;
         stage->partial = tensor;
         return;
     }
-    emit_copy(plan, tensor, gradient_source(plan, tensor), gradient_sink(plan, residual));
+    if (first && residual->op && !stage->relu && !giver->lazy_grad)
+        stage->same_grad = giver->same_grad ? giver->same_grad : tensor;
+    const grd_sink sink = gradient_sink(plan, residual);
+    if (sink.data || sink.sums) emit_copy(plan, tensor, gradient_source(plan, tensor), sink);
 }
 
 static bool has_gradient_already(const grd_plan *plan, const grd_param *param) {
@@ -256,7 +282,7 @@ static void backward_op(grd_plan *plan, const grd_tensor *tensor, const grd_tens
 static void count_contributions(grd_plan *plan) {
     for (int id = 0; id < plan->tensors; id++) {
         plan->stages[id].pending = id == plan->root->id;
-        plan->stages[id].partial = NULL;
+        plan->stages[id].partial = plan->stages[id].same_grad = NULL;
     }
     for (int id = plan->tensors - 1; id >= 0; id--) {
         const grd_stage *stage = &plan->stages[id];

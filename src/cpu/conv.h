@@ -99,6 +99,18 @@ bool winograd_pays(const grd_conv *conv);
 // Packs one tap's weights as [sources][targets].
 void pack_filters(const conv_piece *piece, int tap, range sources, range targets, float *packed);
 
+// The weights that pack_filters will read. Several taps must come with all the source channels.
+static inline void expect_filters(lookahead *ahead, const conv_piece *piece, range taps,
+                                  range sources, range targets) {
+    const size_t ins = piece->layout->conv.in_channels, outs = piece->layout->conv.out_channels;
+    const range in = piece->layout->backward ? targets : sources,
+                out = piece->layout->backward ? sources : targets;
+    if (in.count <= 0 || out.count <= 0) return;
+    const float *first = piece->weights + (taps.begin * ins + in.begin) * outs + out.begin;
+    expect(ahead, out.count == (int)outs ? (region){first, in.count * outs, ins * outs, taps.count}
+                                         : (region){first, out.count, outs, taps.count * in.count});
+}
+
 // grads: [pixels][pitch], of the given channels. The first call for them in a part is `fresh`.
 void add_to_bias_grad(const conv_piece *piece, range channels, const float *grads, int pixels,
                       int pitch, bool fresh);

@@ -188,6 +188,25 @@ static void look_ahead(band *b) {
                               piece->targets.count);
 }
 
+// Large filters come from memory. Products run through the chunks, the taps and the source
+// channels.
+static void expect_next_filters(band *b, int tap, range channels, range chunk, const product *now) {
+    const conv_piece *piece = b->piece;
+    forget(&b->ahead[1]);
+    if (b->staging.patches ||
+        (size_t)piece->sources.count * piece->targets.count < (size_t)CHUNK * CHUNK)
+        return;
+    int first = end_of(chunk);
+    if (first == end_of(piece->targets)) {
+        first = piece->targets.begin;
+        tap = (tap + 1) % b->staging.taps;
+        if (tap == 0) channels = up_to(end_of(channels), b->staging.depth, piece->sources.count);
+    }
+    expect_filters(&b->ahead[1], piece, (range){tap, 1}, channels,
+                   up_to(first, CHUNK, end_of(piece->targets)));
+    spread_over(&b->ahead[1], (double)now->rows * now->depth * now->columns);
+}
+
 static void add_tap(band *b, int tap, range channels, bool accumulate) {
     const conv_piece *piece = b->piece;
     product p = {.rows = pair_up(b, tap),
@@ -204,6 +223,7 @@ static void add_tap(band *b, int tap, range channels, bool accumulate) {
         pack_filters(piece, tap, values, chunk, piece->buffers[PACKED]);
         p.depth = values.count;
         p.columns = chunk.count;
+        expect_next_filters(b, tap, channels, chunk, &p);
         p.c = piece->buffers[TARGET] + c;
         multiply(&p);
     }

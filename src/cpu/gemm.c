@@ -5,10 +5,11 @@ enum {
     STRETCH = 16,  // steps of depth between fetches
 };
 
-// Rows of a, and the sums that they make.
+// Rows of a, and the sums that they make. All but `first` are constants.
 typedef struct {
     int first, rows, vecs;
     bool paired;
+    int row_stride; // of a, where the compiler should know it; else 0
 } tile;
 
 INLINE void add_outer_product(vec sums[THIN_ROWS][TILE_VECS], const float *const *a, ptrdiff_t at,
@@ -18,10 +19,11 @@ INLINE void add_outer_product(vec sums[THIN_ROWS][TILE_VECS], const float *const
     for (int j = 0; j < t.vecs; j++) right[j] = load(b + (ptrdiff_t)j * LANES);
     UNROLL
     for (int i = 0; i < t.rows; i++) {
+        const float *left = a[i] + at + (ptrdiff_t)i * t.row_stride;
         UNROLL
         for (int j = 0; j < t.vecs; j++)
-            sums[i][j] = t.paired ? add_dot(&a[i][at], right[j], sums[i][j])
-                                  : mul_add(splat(a[i][at]), right[j], sums[i][j]);
+            sums[i][j] = t.paired ? add_dot(left, right[j], sums[i][j])
+                                  : mul_add(splat(*left), right[j], sums[i][j]);
     }
 }
 
@@ -30,7 +32,7 @@ INLINE void micro_kernel(const product *p, int column, tile t) {
     const float *a[THIN_ROWS];
     UNROLL
     for (int i = 0; i < t.rows; i++) {
-        a[i] = p->a + offset_at(p->a_rows, t.first + i);
+        a[i] = i && t.row_stride ? a[0] : p->a + offset_at(p->a_rows, t.first + i);
         UNROLL
         for (int j = 0; j < t.vecs; j++) sums[i][j] = splat(0);
     }
@@ -42,7 +44,7 @@ INLINE void micro_kernel(const product *p, int column, tile t) {
         for (int i = 0; i < 2; i++)
             fetch_ahead(&p->ahead[i], (steps * t.rows * t.vecs) << t.paired);
         const float *const end = b + width * steps;
-        if (p->a_columns.table && !t.paired)
+        if (p->a_columns.table && !t.paired && !t.row_stride)
             for (const int32_t *at = p->a_columns.table + k; b < end; b += width, at++)
                 add_outer_product(sums, a, *at, b, t);
         else
@@ -82,8 +84,17 @@ INLINE void multiply_strips(const product *original, bool paired) {
     product p = *original; // which the stores cannot alias
     p.b_depth = grd_max(p.b_depth, p.depth);
     int first = 0;
-    for (; p.columns <= PANEL / 2 && p.rows - first >= THIN_ROWS; first += THIN_ROWS)
-        multiply_strip(&p, (tile){first, THIN_ROWS, .paired = paired});
+    // Eight row pointers would not fit the registers, so these are the usual distances between
+    // rows.
+    static const int strides[] = {1, PANEL / 4, PANEL / 2, PANEL};
+    if (p.columns <= PANEL / 2 && !p.a_rows.table && !p.a_columns.table) {
+        UNROLL
+        for (int i = 0; i < GRD_COUNT(strides); i++) {
+            for (; p.a_rows.stride == strides[i] && p.rows - first >= THIN_ROWS; first += THIN_ROWS)
+                multiply_strip(
+                    &p, (tile){first, THIN_ROWS, .paired = paired, .row_stride = strides[i]});
+        }
+    }
     // A strip of under 4 rows cannot keep the multipliers busy, so 7 or 8 rows go as 4 and the
     // rest.
     for (; p.rows - first == TILE_ROWS || p.rows - first > 8; first += TILE_ROWS)

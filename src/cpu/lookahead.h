@@ -6,7 +6,7 @@
 #include "src/cpu/simd.h"
 #include "src/kernels.h"
 
-enum { MAX_REGIONS = 10, PACE_UNIT = 1 << 16, LONGEST_BURST = 24 };
+enum { MAX_REGIONS = 10, PACE_UNIT = 1 << 16, LINE_BYTES = 64, BURST = 4, MOST_BURSTS = 6 };
 
 // `rows` stretches of `floats` values, `stride` apart.
 typedef struct {
@@ -16,15 +16,16 @@ typedef struct {
 } region;
 
 typedef struct {
-    const float *at, *end; // what is left of the current row
-    int pace;              // lines per PACE_UNIT multiply-adds of vectors; 0 once all is fetched
+    uintptr_t at, end; // what is left of the current row; a burst may run past it
+    int due;           // lines, in 1 / PACE_UNIT
+    int pace;          // lines per PACE_UNIT multiply-adds of vectors; 0 once all is fetched
     int count, current;
     region regions[MAX_REGIONS]; // less the rows that have been begun
 } lookahead;
 
 INLINE void forget(lookahead *ahead) {
-    ahead->at = ahead->end = NULL;
-    ahead->pace = ahead->count = ahead->current = 0;
+    ahead->at = ahead->end = 0;
+    ahead->pace = ahead->due = ahead->count = ahead->current = 0;
 }
 
 static inline void expect(lookahead *ahead, region r) {
@@ -35,7 +36,7 @@ static inline void expect(lookahead *ahead, region r) {
 }
 
 static inline void expect_read(lookahead *ahead, const grd_source *source, grd_span span) {
-    const float *const tensors[] = {source->data, source->other};
+    const float *const tensors[] = {source->data, source->other, source->copy};
     const size_t channels = source->channels, first = span.pixel * channels + span.channel;
     for (int i = 0; i < GRD_COUNT(tensors); i++)
         if (tensors[i])
@@ -58,10 +59,13 @@ static inline void spread_over(lookahead *ahead, double multiply_adds) {
 }
 
 INLINE bool begin_row(lookahead *ahead) {
-    if (ahead->current == ahead->count) { ahead->pace = 0; return false; }
+    if (ahead->current == ahead->count) {
+        ahead->pace = 0;
+        return false;
+    }
     region *r = &ahead->regions[ahead->current];
-    ahead->at = r->data;
-    ahead->end = r->data + r->floats;
+    ahead->at = (uintptr_t)r->data;
+    ahead->end = (uintptr_t)(r->data + r->floats);
     if (--r->rows > 0)
         r->data += r->stride;
     else
@@ -71,12 +75,14 @@ INLINE bool begin_row(lookahead *ahead) {
 
 // The lines that are due for this many multiply-adds of vectors.
 INLINE void fetch_ahead(lookahead *ahead, int multiply_adds) {
-    if (!ahead->pace) return;
-    const int lines =
-        grd_min((ahead->pace * multiply_adds + PACE_UNIT - 1) / PACE_UNIT, LONGEST_BURST);
-    for (int i = 0; i < lines && (ahead->at < ahead->end || begin_row(ahead)); i++) {
-        __builtin_prefetch(ahead->at, 0, 2);
-        ahead->at += GRD_LINE;
+    ahead->due += ahead->pace * multiply_adds;
+    if (ahead->due < BURST * PACE_UNIT) return;
+    int bursts = grd_min(ahead->due / (BURST * PACE_UNIT), MOST_BURSTS);
+    ahead->due %= BURST * PACE_UNIT;
+    for (; bursts > 0 && (ahead->at < ahead->end || begin_row(ahead)); bursts--) {
+        UNROLL
+        for (uintptr_t i = 0; i < BURST; i++) prefetch(ahead->at + i * LINE_BYTES, TO_SECOND_LEVEL);
+        ahead->at += (uintptr_t)BURST * LINE_BYTES;
     }
 }
 

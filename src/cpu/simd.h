@@ -32,6 +32,11 @@ INLINE vec splat(float x) { return x - (vec){0}; }
 INLINE vec load(const float *from) { return *(const unaligned_vec *)from; }
 INLINE void store(float *to, vec v) { *(unaligned_vec *)to = v; }
 
+// The address is an integer, since it may lie past the data.
+enum { TO_SECOND_LEVEL = 2, TO_FIRST_LEVEL = 3 };
+#define prefetch(address, level)                                                                   \
+    __builtin_prefetch((const void *)(address), 0, level) // NOLINT(performance-no-int-to-ptr)
+
 // The first `lanes` values, or all of them if there are enough.
 INLINE vec load_some(const float *from, int lanes) {
     return lanes >= LANES ? load(from) : load_first(from, lanes);

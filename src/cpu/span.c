@@ -3,16 +3,20 @@
 
 #include <string.h>
 
-enum { GROUP = 4 }; // pixels that share one pass through the branches and the coefficients
+enum { AHEAD = 512 }; // floats
+enum { GROUP = 4 };   // pixels that share one pass through the branches and the coefficients
 
 // One vector of channels, in `count` consecutive pixels of a tensor.
 typedef struct {
     size_t at, stride;
     int channel, count, lanes;
+    size_t ahead; // bytes to the same channels of a pixel that is worth fetching
 } group;
 
 INLINE vec pixel_of(const float *tensor, group g, int i) {
-    return load_some(tensor + g.at + i * g.stride, g.lanes);
+    const float *at = tensor + g.at + i * g.stride;
+    prefetch((uintptr_t)at + g.ahead, TO_FIRST_LEVEL);
+    return load_some(at, g.lanes);
 }
 
 INLINE vec coefficient(const float *channels, group g) {
@@ -32,10 +36,18 @@ INLINE void fetch_signed(const grd_source *source, group g, vec v[GROUP]) {
     if (!source->scale) return;
     scale_and_shift(source->scale, source->shift, g, v);
     if (!source->other) return;
-    const vec scale = coefficient(source->other_scale, g);
+    const vec scale = source->other_scale ? coefficient(source->other_scale, g) : splat(1);
+    if (!source->other_shift) {
+        UNROLL
+        for (int i = 0; i < g.count; i++)
+            v[i] = mul_add(pixel_of(source->other, g, i), scale, v[i]);
+        return;
+    }
+    const vec shift = coefficient(source->other_shift, g);
     UNROLL
     for (int i = 0; i < g.count; i++) {
-        v[i] = mul_add(pixel_of(source->other, g, i), scale, v[i]);
+        const vec other = mul_add(pixel_of(source->other, g, i), scale, shift);
+        v[i] += source->other_relu ? rectify(other) : other;
     }
 }
 
@@ -46,11 +58,23 @@ INLINE void fetch(const grd_source *source, group g, vec v[GROUP]) {
     for (int i = 0; i < g.count; i++) v[i] = rectify(v[i]);
 }
 
-INLINE void read_group(const void *source, group g, float *values, size_t pitch) {
+INLINE void store_pixels(float *tensor, group g, const vec v[GROUP]) {
+    if (!tensor) return;
+    UNROLL
+    for (int i = 0; i < g.count; i++) {
+        float *at = tensor + g.at + i * g.stride;
+        prefetch((uintptr_t)at + g.ahead, TO_FIRST_LEVEL);
+        store_some(at, v[i], g.lanes);
+    }
+}
+
+INLINE void read_group(const void *context, group g, float *values, size_t pitch) {
+    const grd_source *source = context;
     vec v[GROUP];
     fetch(source, g, v);
     UNROLL
     for (int i = 0; i < g.count; i++) store_some(values + i * pitch, v[i], g.lanes);
+    store_pixels(source->copy, g, v);
 }
 
 INLINE void write_group(const void *context, group g, float *values, size_t pitch) {
@@ -77,12 +101,7 @@ INLINE void write_group(const void *context, group g, float *values, size_t pitc
         UNROLL
         for (int i = 0; i < g.count; i++) v[i] = only_where(term[i] > 0, v[i]);
     }
-    if (sink->data) {
-        UNROLL
-        for (int i = 0; i < g.count; i++) {
-            store_some(sink->data + g.at + i * g.stride, v[i], g.lanes);
-        }
-    }
+    store_pixels(sink->data, g, v);
     if (sink->sums) {
         UNROLL
         for (int i = 0; i < g.count; i++) store_some(values + i * pitch, v[i], g.lanes);
@@ -102,7 +121,12 @@ INLINE void across_channels(group_work *work, const void *context, group g, int 
 // In memory order, which the prefetchers follow.
 INLINE void each_group(group_work *work, const void *context, size_t stride, grd_span span,
                        float *values, size_t pitch) {
-    group g = {span.pixel * stride + span.channel, stride, span.channel, GROUP, LANES};
+    group g = {span.pixel * stride + span.channel,
+               stride,
+               span.channel,
+               GROUP,
+               LANES,
+               grd_larger(GROUP * stride, AHEAD) * sizeof(float)};
     int left = span.pixels;
     for (; left >= GROUP; left -= GROUP, g.at += GROUP * stride, values += GROUP * pitch)
         across_channels(work, context, g, span.channels, values, pitch);
@@ -157,7 +181,7 @@ void write_span(const grd_sink *sink, int part, grd_span span, float *values, in
     if (!local.sums) return;
 
     double *totals = local.sums + stride * 2 * part;
-    group g = {span.pixel * stride + span.channel, stride, span.channel, span.pixels, LANES};
+    group g = {span.pixel * stride + span.channel, stride, span.channel, span.pixels, LANES, 0};
     int left = span.channels;
     for (; left >= LANES; left -= LANES, g.at += LANES, g.channel += LANES, values += LANES)
         add_sums(&local, totals, g, values, pitch);

@@ -44,6 +44,7 @@ INLINE square across_planes(float *corner, int side, size_t plane) {
 INLINE void run(transform *t, square from, square to, int floats) { t(&from, &to, floats); }
 
 static int source_padding(const conv_layout *layout, grd_axis axis) {
+    if (scheme_of(layout) == &map_2x2) return 0; // it has its padding built in
     return layout->backward ? (FILTER - 1 - axis.padding) / axis.stride : axis.padding;
 }
 

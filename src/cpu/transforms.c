@@ -209,3 +209,50 @@ const scheme stride_2_backward = {5,
                                   points_to_taps_2d,
                                   dense_output_to_points_2d,
                                   points_to_dense_2d};
+
+// ---- 2x2 maps ----
+//
+// Padding leaves y = [g1 g2; g0 g1] d along each axis, which takes 3 multiplications for 4.
+
+INLINE void two_to_points(const vec *d, vec *out) {
+    out[0] = d[0] + d[1];
+    out[1] = d[0];
+    out[2] = d[1];
+}
+
+INLINE void points_to_two(const vec *m, vec *y) {
+    y[0] = m[0] + m[2];
+    y[1] = m[0] + m[1];
+}
+
+INLINE void two_outputs_to_points(const vec *y, vec *out) {
+    two_to_points((const vec[]){y[1], y[0]}, out);
+}
+
+INLINE void taps_to_differences(const vec *g, vec *out) {
+    out[0] = g[1];
+    out[1] = g[0] - g[1];
+    out[2] = g[2] - g[1];
+}
+
+INLINE void differences_to_taps(const vec *m, vec *g) {
+    g[0] = m[1];
+    g[1] = m[0] - m[1] - m[2];
+    g[2] = m[2];
+}
+
+IN_2D(two_to_points, 2, 3)
+IN_2D(points_to_two, 3, 2)
+IN_2D(two_outputs_to_points, 2, 3)
+IN_2D(taps_to_differences, 3, 3)
+IN_2D(differences_to_taps, 3, 3)
+
+const scheme map_2x2 = {2,
+                        2,
+                        3,
+                        2,
+                        two_to_points_2d,
+                        taps_to_differences_2d,
+                        differences_to_taps_2d,
+                        two_outputs_to_points_2d,
+                        points_to_two_2d};

@@ -40,8 +40,14 @@ typedef struct {
 
 #include <stdlib.h>
 static int knob(const char *name, int value) {
-    const char *text = getenv(name);
-    return text ? atoi(text) : value;
+    static _Thread_local struct { const char *n, *t; } c[16];
+    int i = 0;
+    while (c[i].n && c[i].n != name) i++;
+    if (!c[i].n) {
+        c[i].t = getenv(name);
+        c[i].n = name;
+    }
+    return c[i].t ? atoi(c[i].t) : value;
 }
 
 // The planes of small matrices stay in the core's own caches.
@@ -53,6 +59,7 @@ static void multiply_points(band *b, product p, size_t a_plane, size_t b_plane, 
     const int points = points_of(b->piece->layout);
     lookahead *next = &b->ahead[1];
     p.ahead = b->ahead;
+
     p.narrow = b->piece->layout->narrow;
     for (int point = 0; point < points; point++, p.a += a_plane, p.b += b_plane, p.c += c_plane) {
         forget(next);
@@ -126,8 +133,9 @@ static void look_ahead(band *b, range chunk) {
     if (layout->pass != GRD_WEIGHT_GRAD) expect_write(b->ahead, piece->sink, targets);
     if (layout->pass & GRD_WEIGHT_GRAD) expect_read(b->ahead, piece->partner, targets);
     if (!layout->prepare_sources) {
-        const range next = rows_under(layout, (range){end_of(b->rows), layout->band},
-                                      layout->source.height, s->step, s->span - s->step - 1);
+        const range next =
+            rows_under(layout, (range){end_of(b->rows), layout->band}, layout->source.height,
+                       s->step, grd_max(s->span - s->step - 1, 0));
         const int first =
             grd_cut(next.count, piece->targets.count, chunk.begin - piece->targets.begin);
         const int end =
@@ -136,16 +144,9 @@ static void look_ahead(band *b, range chunk) {
             b->ahead, piece->source,
             row_span((range){next.begin + first, end - first}, layout->source, piece->sources));
     }
-    if (!layout->prepare_targets && knob("W", 1))
-        for (int tap = 0; tap < 1; tap++) {
-            const range next = up_to(end_of(chunk), CHUNK, layout->target.channels);
-            const size_t ins = layout->conv.in_channels, outs = layout->conv.out_channels;
-            if (next.count > 0)
-                expect(b->ahead, layout->backward ? (region){piece->weights + next.begin * outs,
-                                                             next.count * outs, ins * outs, TAPS}
-                                                  : (region){piece->weights + next.begin,
-                                                             next.count, outs, TAPS * (int)ins});
-        }
+    if (!layout->prepare_targets)
+        expect_filters(b->ahead, piece, (range){0, TAPS}, piece->sources,
+                       up_to(end_of(chunk), CHUNK, layout->target.channels));
     spread_over(b->ahead, (double)points_of(layout) * b->tiles * piece->sources.count *
                               chunk.count * (layout->pass == GRD_BOTH_GRADS ? 1.5 : 1));
 }
@@ -184,20 +185,20 @@ static int useful_taps(grd_axis axis) {
 }
 
 // Multiplications along one axis, over the direct algorithm's.
-static double cost(grd_axis axis) {
+static double cost(const scheme *s, grd_axis axis) {
     if (axis.size != FILTER || axis.stride > 2 || axis.padding >= FILTER ||
         (axis.stride == 2 && axis.padding != 1))
         return INFINITY;
-    const scheme *s = axis.stride == 1 ? &stride_1 : &stride_2_forward;
+
     return (double)s->points * grd_ceil_div(axis.out, s->tile) / useful_taps(axis);
 }
 
 // The batch has no say, so that a sample's result never depends on its batch.
 bool winograd_pays(const grd_conv *conv) {
     const double transforms = 1.3; // their cost, as a factor on the products
-    if (conv->x.stride == 2 && !knob("S2", 1)) return false;
+    const scheme *s = scheme_for(conv, false);
     return grd_min(conv->in_channels, conv->out_channels) >= 8 &&
-           transforms * cost(conv->y) * cost(conv->x) < 1;
+           transforms * cost(s, conv->y) * cost(s, conv->x) < 1;
 }
 
 void winograd_layout(conv_layout *layout) {

@@ -21,6 +21,8 @@
 #define stride_2_forward PER_ISA(stride_2_forward)
 #define stride_2_backward PER_ISA(stride_2_backward)
 
+#define map_2x2 PER_ISA(map_2x2)
+
 enum { FILTER = 3, TAPS = FILTER * FILTER };
 
 // A square of stretches of floats in memory.
@@ -38,11 +40,15 @@ typedef struct {
     transform *from_source, *from_filter, *to_filter, *from_target, *to_target;
 } scheme;
 
-extern const scheme stride_1, stride_2_forward, stride_2_backward;
+extern const scheme stride_1, stride_2_forward, stride_2_backward, map_2x2;
+
+static inline const scheme *scheme_for(const grd_conv *conv, bool backward) {
+    if (conv->x.stride == 2) return backward ? &stride_2_backward : &stride_2_forward;
+    return conv->x.in == 2 && conv->y.in == 2 && conv->x.padding == 1 ? &map_2x2 : &stride_1;
+}
 
 static inline const scheme *scheme_of(const conv_layout *layout) {
-    if (layout->conv.x.stride == 1) return &stride_1;
-    return layout->backward ? &stride_2_backward : &stride_2_forward;
+    return scheme_for(&layout->conv, layout->backward);
 }
 
 static inline int points_of(const conv_layout *layout) {

@@ -73,6 +73,11 @@ static const grd_op conv_op = {"conv", GRD_REREADS, .scratch = scratch, .forward
 static const grd_op linear_op = {"linear", GRD_REREADS | GRD_READS_STORED, .scratch = scratch,
                                  .forward = forward, .backward = backward};
 
+static bool covers(grd_axis axis) {
+    return axis.size >= axis.stride &&
+           (axis.out - 1) * axis.stride - axis.padding + axis.size >= axis.in;
+}
+
 static grd_tensor *add(grd_tensor node, int height, int width, int stride, int padding) {
     const grd_tensor *x = node.inputs[0];
     const grd_param *weight = node.params[WEIGHT], *bias = node.params[BIAS];
@@ -85,6 +90,7 @@ static grd_tensor *add(grd_tensor node, int height, int width, int stride, int p
         return grd_graph_refuse(x->graph, "%s needs %d values", bias->name, outs);
     if (!grd_slide_window(&node, height, width, stride, padding)) return NULL;
     node.multiply_adds = (double)weight->size * node.y.out * node.x.out;
+    node.reads_all = node.op == &conv_op && covers(node.y) && covers(node.x);
     return grd_graph_add(node);
 }
 

@@ -38,7 +38,15 @@ static grd_tensor *conv_3x3(grd_graph *graph, dice *d, int *batch) {
     (void)batch;
     const int padding = PICK(d, 0, 1, 1, 1, 2);
     grd_tensor *x = image(graph, d, roll_channels(d), padding ? 1 : 3, 18);
+    x->differentiable = roll(d, 0, 4);
     return conv(x, d, roll_channels(d), 3, PICK(d, 1, 1, 2), padding);
+}
+
+static grd_tensor *conv_tiny_map(grd_graph *graph, dice *d, int *batch) {
+    *batch = PICK(d, 1, 7, 50, 170);
+    const int side = PICK(d, 1, 2, 2, 2, 4), in = PICK(d, 8, 17, 65),
+              out = PICK(d, 9, 32, *batch < 10 ? 260 : 16);
+    return conv(grd_input(graph, (grd_shape){in, side, side}, true), d, out, 3, 1, 1);
 }
 
 // Several blocks of channels.
@@ -138,6 +146,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {FAMILY(conv_any_window, 120),
                                        FAMILY(conv_oblong_window, 20),
                                        FAMILY(conv_3x3, 80),
+                                       FAMILY(conv_tiny_map, 20),
                                        FAMILY(conv_wide, 20),
                                        FAMILY(conv_many_images, 16),
                                        FAMILY(conv_wide_and_many, 1),
