@@ -17,7 +17,7 @@ from torch.nn import functional
 
 import models
 
-STEPS, BATCH, DECAY = 3, 64, 5e-4
+STEPS, BATCH, DECAY = 3, 128, 5e-4
 MEAN, STD = 0.5, 0.25
 # The errors allowed in the losses, the weights' change and the running statistics' change. In deep
 # networks a few ReLUs flip, which moves the weights' change even in correct float32 code.
@@ -53,8 +53,9 @@ def write_batch(folder: Path, grey: bool) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def train_gradus(program: str, name: str, folder: Path) -> tuple[list[float], State]:
-    flags = f"--model {name} --epochs {STEPS} --lr {rate(name)} --weight-decay {DECAY} --schedule constant"
-    flags += f" --augment none --mean {MEAN} --std {STD} --data . --init start.safetensors --out run"
+    flags = f"--model {name} --epochs {STEPS} --lr {rate(name)} --weight-decay {DECAY}"
+    flags += f" --schedule constant --augment none --mean {MEAN} --std {STD}"
+    flags += " --data . --init start.safetensors --out run"
     subprocess.run([program, "train", *flags.split()], cwd=folder, check=True, capture_output=True)
     with (folder / "run" / "metrics.csv").open() as file:
         rows = list(csv.DictReader(file))
@@ -81,7 +82,11 @@ def train_torch(
 def change_error(state: State, reference: State, start: State, running: bool) -> float:
     names = [name for name in start if ("running" in name or "tracked" in name) == running]
     miss = sum(float((state[n].double() - reference[n]).square().sum()) for n in names)
-    change = sum(float((reference[n].double() - start[n]).square().sum()) for n in names if "tracked" not in n)
+    change = sum(
+        float((reference[n].double() - start[n]).square().sum())
+        for n in names
+        if "tracked" not in n
+    )
     return float((miss / change) ** 0.5) if names else 0.0
 
 
@@ -113,11 +118,15 @@ def check(program: str, name: str, folder: Path) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=["mlp", "lenet", "resnet20", "vgg11-bn", "resnet18"])
+    parser.add_argument(
+        "models", nargs="*", default=["mlp", "lenet", "resnet20", "vgg11-bn", "resnet18"]
+    )
     parser.add_argument("--gradus", type=Path, default=Path(__file__).parent / "../build/gradus")
     args = parser.parse_args()
     print("Relative errors against float64: Gradus (PyTorch in float32)\n")
-    print("| Model | Losses | Weights' change | Statistics' change | Agrees |\n" + "| --- " * 5 + "|")
+    print(
+        "| Model | Losses | Weights' change | Statistics' change | Agrees |\n" + "| --- " * 5 + "|"
+    )
     results = []
     for name in args.models:
         with tempfile.TemporaryDirectory() as folder:

@@ -11,7 +11,12 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-HEADLINE = ["mlp/1x28x28/128", "resnet20/3x32x32/128", "vgg11-bn/3x32x32/128", "resnet18/3x32x32/128"]
+HEADLINE = [
+    "mlp/1x28x28/128",
+    "resnet20/3x32x32/128",
+    "vgg11-bn/3x32x32/128",
+    "resnet18/3x32x32/128",
+]
 
 # Keeps freed memory in PyTorch's process, on huge pages.
 BEST_MALLOC = {
@@ -30,7 +35,16 @@ AVX2_ONLY = {
 def draw_cases(count: int, seed: int) -> list[str]:
     """Shapes that nobody tuned for, each small enough to take seconds a step."""
     dice = random.Random(seed)
-    names = ["lenet", "resnet8", "resnet32", "resnet56", "resnet18", "resnet34", "vgg13-bn", "vgg16"]
+    names = [
+        "lenet",
+        "resnet8",
+        "resnet32",
+        "resnet56",
+        "resnet18",
+        "resnet34",
+        "vgg13-bn",
+        "vgg16",
+    ]
     cases: list[str] = []
     while len(cases) < count:
         name = names[len(cases) % len(names)]
@@ -57,11 +71,15 @@ def race(case: str, precision: str, args: argparse.Namespace) -> None:
     ours, theirs = [], []
     for _ in range(args.pairs):
         ours.append(run([args.gradus, "bench", "--json", *flags], both))
-        theirs.append(run([sys.executable, str(HERE / "torch_bench.py"), *flags], both | BEST_MALLOC))
+        theirs.append(
+            run([sys.executable, str(HERE / "torch_bench.py"), *flags], both | BEST_MALLOC)
+        )
 
     rates = [[result["images_per_second"] for result in side] for side in (ours, theirs)]
     ratios = [a / b for a, b in zip(*rates, strict=True)]
-    megabytes = [max(result["peak_memory_bytes"] for result in side) / 1e6 for side in (ours, theirs)]
+    megabytes = [
+        max(result["peak_memory_bytes"] for result in side) / 1e6 for side in (ours, theirs)
+    ]
     cells = [model, shape, batch, ours[0]["precision"]]
     cells += [f"{statistics.median(side):,.{0 if side[0] > 100 else 1}f}" for side in rates]
     cells += [f"**{statistics.median(ratios):.2f}**", f"{min(ratios):.2f}-{max(ratios):.2f}"]

@@ -70,7 +70,7 @@ static void step_v(const grd_step *s) {
 
 // clang-format off
 #define OPTEMA_OPTIONS \
-    {"eps", GRD_REAL, "0.03", "(0, inf)", "keeps the denominator from zero"}, \
+    {"eps", GRD_REAL, "0.003", "(0, inf)", "keeps the denominator from zero"}, \
     {"mu", GRD_REAL, "1e-8", "[0, inf)", "how much the largest gradient so far damps the step"}, \
     {"tau", GRD_REAL, "1", "[0, 1]", "tempers the decay of rho; 0 is AdaGrad-Norm's"}, \
     {"rho", GRD_CHOICE, "whole", "whole|numerator", "what the root in rho covers"}
@@ -86,10 +86,10 @@ static const grd_option v_options[] = {
     {0}};
 
 const grd_rule grd_optema_m = {
-    {"optema-m", "OptEMA with an adaptive first moment (Yuan)", m_options, "lr=0.1"},
+    {"optema-m", "OptEMA with an adaptive first moment (Yuan)", m_options, "lr=0.03"},
     STATES,
     step_m};
 const grd_rule grd_optema_v = {
-    {"optema-v", "OptEMA with an adaptive second moment (Yuan)", v_options, "lr=0.1"},
+    {"optema-v", "OptEMA with an adaptive second moment (Yuan)", v_options, "lr=0.03"},
     STATES,
     step_v};

@@ -162,7 +162,7 @@ static grd_span target_span(const band *b) {
 // their offsets in the staged source.
 static range tap_values(const band *b, range channels, offsets *where) {
     const grd_conv *conv = &b->piece->layout->conv;
-    *where = (offsets){b->staging.patches ? b->patch : NULL, 1};
+    *where = b->staging.patches ? (offsets){.table = b->patch} : (offsets){.stride = 1};
     if (b->staging.patches) channels.count *= conv->y.size * conv->x.size;
     return channels;
 }

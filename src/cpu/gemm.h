@@ -14,7 +14,8 @@
 enum { TILE_ROWS = 6, PANEL = TILE_VECS * LANES };
 
 // Where each row or column of a matrix begins, in floats: from a table, else evenly spaced. Tables
-// let a convolution multiply its pixels where they lie.
+// let a convolution multiply its pixels where they lie. With both, the stride holds within each
+// PANEL.
 typedef struct {
     const int32_t *table;
     int stride;

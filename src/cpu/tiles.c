@@ -133,14 +133,14 @@ void write_targets(const conv_piece *piece, range rows, range chunk) {
     }
 }
 
-void transform_filters(const conv_piece *piece, range chunk, float *points) {
+void transform_filters(const conv_piece *piece, range sources, range chunk, float *points) {
     const conv_layout *layout = piece->layout;
     const scheme *s = scheme_of(layout);
-    const int depth = layout->source.channels;
+    const int depth = sources.count;
     const size_t plane = filter_plane(layout), tap_plane = plane_of((size_t)TAP_DEPTH * CHUNK);
     float *taps = piece->buffers[FILTER_TAPS];
     for (int first = 0; first < depth; first += TAP_DEPTH) {
-        const range block = up_to(first, TAP_DEPTH, depth);
+        const range block = up_to(sources.begin + first, TAP_DEPTH, end_of(sources));
         for (int tap = 0; tap < TAPS; tap++)
             pack_filters(piece, layout->backward ? TAPS - 1 - tap : tap, block, chunk,
                          taps + tap * tap_plane);
@@ -152,13 +152,13 @@ void transform_filters(const conv_piece *piece, range chunk, float *points) {
     }
 }
 
-void write_weight_grad(const conv_piece *piece, range chunk, float *points) {
+void write_weight_grad(const conv_piece *piece, range chunk, range slice, float *points) {
     const scheme *s = scheme_of(piece->layout);
-    const int outs = piece->layout->source.channels, whole = outs / LANES * LANES;
+    const int outs = slice.count, whole = outs / LANES * LANES;
     const size_t plane = grad_plane(piece->layout);
     const ptrdiff_t next_tap = weight_grad_at(piece, 1, 0, 0) - piece->weight_grad;
-    for (int in = chunk.begin; in < end_of(chunk); in++, points += whole_vectors(outs)) {
-        float *last_tap = weight_grad_at(piece, TAPS - 1, in, 0), rest[TAPS * LANES];
+    for (int in = chunk.begin; in < end_of(chunk); in++, points += slice_pitch(piece->layout)) {
+        float *last_tap = weight_grad_at(piece, TAPS - 1, in, slice.begin), rest[TAPS * LANES];
         run(s->to_filter, across_planes(points, s->points, plane),
             (square){last_tap, -FILTER * next_tap, -next_tap}, whole);
         if (whole == outs) continue;

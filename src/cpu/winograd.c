@@ -19,7 +19,7 @@ static size_t shared_sources(const conv_layout *layout, int rows) {
 }
 
 static void prepare_filters(const conv_piece *piece) {
-    transform_filters(piece, piece->targets,
+    transform_filters(piece, (range){0, piece->layout->source.channels}, piece->targets,
                       piece->shared + shared_filters(piece->layout, piece->targets.begin));
 }
 
@@ -50,23 +50,27 @@ static int knob(const char *name, int value) {
     return c[i].t ? atoi(c[i].t) : value;
 }
 
-// The planes of small matrices stay in the core's own caches.
-static void expect_next_plane(lookahead *ahead, const float *matrix, size_t plane) {
-    if (plane >= 4000) expect(ahead, (region){matrix + plane, plane, 0, 1});
+// From one point's matrices to the next's, and how much of a's and b's is used.
+typedef struct {
+    size_t a, b, c, a_floats, b_floats;
+} planes;
+
+// Small matrices stay in the core's own caches.
+static void expect_matrix(lookahead *ahead, const float *matrix, size_t floats) {
+    if (floats >= (size_t)knob("MINF", 4000)) expect(ahead, (region){matrix, floats, 0, 1});
 }
 
-static void multiply_points(band *b, product p, size_t a_plane, size_t b_plane, size_t c_plane) {
+static void multiply_points(band *b, product p, planes step) {
     const int points = points_of(b->piece->layout);
     lookahead *next = &b->ahead[1];
     p.ahead = b->ahead;
-
     p.narrow = b->piece->layout->narrow;
-    for (int point = 0; point < points; point++, p.a += a_plane, p.b += b_plane, p.c += c_plane) {
+    for (int point = 0; point < points; point++, p.a += step.a, p.b += step.b, p.c += step.c) {
         forget(next);
         if (point + 1 < points) {
-            expect_next_plane(next, p.b, b_plane);
-            expect_next_plane(next, p.a, a_plane);
-            expect_next_plane(next, p.c, c_plane);
+            expect_matrix(next, p.b + step.b, step.b_floats);
+            expect_matrix(next, p.a + step.a, step.a_floats);
+            expect_matrix(next, p.c + step.c, step.c);
             if (next->count) spread_over(next, (double)p.rows * p.depth * p.columns);
         }
         multiply(&p);
@@ -76,38 +80,57 @@ static void multiply_points(band *b, product p, size_t a_plane, size_t b_plane, 
 static void add_targets(band *b, range chunk) {
     const conv_piece *piece = b->piece;
     const conv_layout *layout = piece->layout;
-    const int depth = layout->source.channels;
-    const float *filters = piece->buffers[FILTER_POINTS];
-    if (layout->prepare_targets)
-        filters = piece->shared + shared_filters(layout, chunk.begin);
-    else
-        transform_filters(piece, chunk, piece->buffers[FILTER_POINTS]);
+    const int channels = layout->source.channels, depth = filter_depth(layout);
     const int32_t *table = depth > PANEL ? (const int32_t *)piece->buffers[SOURCE_TABLE] : NULL;
-    multiply_points(b,
-                    (product){b->tiles, depth, chunk.count, .a = b->sources,
-                              .a_rows.stride = panel_width(depth), .a_columns = {table, 1},
-                              .b = filters, .c = piece->buffers[TARGET_POINTS],
-                              .c_rows.stride = chunk_pitch(layout)},
-                    source_plane(layout), filter_plane(layout), target_plane(layout));
+    float *filters = layout->prepare_targets ? piece->shared + shared_filters(layout, chunk.begin)
+                                             : piece->buffers[FILTER_POINTS];
+    for (int first = 0; first < channels; first += depth) {
+        const range sources = up_to(first, depth, channels);
+        if (!layout->prepare_targets) transform_filters(piece, sources, chunk, filters);
+        multiply_points(
+            b,
+            (product){b->tiles, sources.count, chunk.count,
+                      .a = b->sources + packed_at(tile_room(layout), channels, 0, first),
+                      .a_rows.stride = panel_width(channels), .a_columns = {table, 1}, .b = filters,
+                      .c = piece->buffers[TARGET_POINTS], .c_rows.stride = chunk_pitch(layout),
+                      .accumulate = first > 0},
+            (planes){source_plane(layout), filter_plane(layout), target_plane(layout),
+                     packed_floats(tile_room(layout), sources.count), filter_plane(layout)});
+    }
     write_targets(piece, b->rows, chunk);
+}
+
+// With one band to a piece, each block of sums is finished at once, and they all share one place.
+static bool has_one_band(const conv_piece *piece) {
+    return piece->rows.count <= piece->layout->band;
 }
 
 static void add_weight_grad(band *b, range chunk) {
     const conv_piece *piece = b->piece;
     const conv_layout *layout = piece->layout;
-    const int outs = layout->source.channels,
-              chunks_before = (chunk.begin - piece->targets.begin) / CHUNK;
-    float *sums =
-        piece->buffers[GRAD_POINTS] + points_of(layout) * grad_plane(layout) * chunks_before;
+    const int outs = layout->source.channels, room = tile_room(layout);
+    const bool last = end_of(b->rows) == end_of(piece->rows);
     transform_partner(piece, b->rows, chunk);
-    multiply_points(b,
-                    (product){chunk.count, b->tiles, outs, .a = piece->buffers[TARGET_POINTS],
-                              .a_rows.stride = 1, .a_columns.stride = chunk_pitch(layout),
-                              .b = b->sources, .b_depth = tile_room(layout), .c = sums,
-                              .c_rows.stride = whole_vectors(outs),
-                              .accumulate = b->rows.begin > piece->rows.begin},
-                    target_plane(layout), source_plane(layout), grad_plane(layout));
-    if (end_of(b->rows) == end_of(piece->rows)) write_weight_grad(piece, chunk, sums);
+    for (int out = 0; out < outs; out += SLICE) {
+        const range slice = up_to(out, SLICE, outs);
+        const int block =
+            (chunk.begin - piece->targets.begin) / CHUNK * grd_ceil_div(outs, SLICE) + out / SLICE;
+        float *sums = piece->buffers[GRAD_POINTS] +
+                      (has_one_band(piece) ? 0 : points_of(layout) * grad_plane(layout) * block);
+        const int columns =
+            out > 0 ? grd_max(slice.count, PANEL) : slice.count; // later panels are whole
+
+        multiply_points(b,
+                        (product){chunk.count, b->tiles, columns,
+                                  .a = piece->buffers[TARGET_POINTS], .a_rows.stride = 1,
+                                  .a_columns.stride = chunk_pitch(layout),
+                                  .b = b->sources + packed_at(room, outs, 0, out), .b_depth = room,
+                                  .c = sums, .c_rows.stride = slice_pitch(layout),
+                                  .accumulate = b->rows.begin > piece->rows.begin},
+                        (planes){target_plane(layout), source_plane(layout), grad_plane(layout),
+                                 target_plane(layout), packed_floats(room, columns)});
+        if (last) write_weight_grad(piece, chunk, slice, sums);
+    }
 }
 
 // The rows of an image that rows of tiles begin, if each has `step` and the first `seen` are past.
@@ -193,7 +216,6 @@ static double cost(const scheme *s, grd_axis axis) {
     return (double)s->points * grd_ceil_div(axis.out, s->tile) / useful_taps(axis);
 }
 
-// The batch has no say, so that a sample's result never depends on its batch.
 bool winograd_pays(const grd_conv *conv) {
     const double transforms = 1.3; // their cost, as a factor on the products
     const scheme *s = scheme_for(conv, false);
@@ -232,6 +254,7 @@ void winograd_layout(conv_layout *layout) {
     floats[FILTER_POINTS] = layout->prepare_targets ? 0 : points_of(layout) * filter_plane(layout);
     floats[FILTER_TAPS] = plane_of((size_t)TAP_DEPTH * CHUNK) * TAPS;
     floats[GRAD_POINTS] = weight_grad ? points_of(layout) * grad_plane(layout) *
-                                            grd_ceil_div(layout->target_block, CHUNK)
+                                            grd_ceil_div(layout->target_block, CHUNK) *
+                                            grd_ceil_div(sources, SLICE)
                                       : 0;
 }

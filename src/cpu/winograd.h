@@ -63,11 +63,12 @@ enum {
     TARGET_POINTS, // [points][tiles][chunk]; also the partner's
     FILTER_POINTS, // [points] packed [sources][chunk]
     FILTER_TAPS,   // [TAPS] blocks of those
-    GRAD_POINTS,   // [chunks][points][chunk][sources]
+    GRAD_POINTS,   // for each chunk and slice of the sources: [points][chunk][slice]
 };
 enum {
-    CHUNK = SLICE,  // target channels at a time
-    TAP_DEPTH = 32, // source channels whose filters are transformed at a time
+    CHUNK = SLICE,   // target channels at a time
+    SHORT_BAND = 48, // tiles
+    TAP_DEPTH = 32,  // source channels whose filters are transformed at a time
 };
 
 static inline int tiles_across(const conv_layout *layout) {
@@ -81,9 +82,20 @@ static inline int chunk_pitch(const conv_layout *layout) {
     return whole_vectors(grd_min(layout->target.channels, CHUNK));
 }
 
+static inline int slice_pitch(const conv_layout *layout) {
+    return whole_vectors(grd_min(layout->source.channels, SLICE));
+}
+
 // Room for a band's tiles. Odd sizes spread panels and planes over the cache's sets.
 static inline int tile_room(const conv_layout *layout) {
     return (layout->band * tiles_across(layout)) | 1;
+}
+
+// Filters that are transformed as they are needed should not leave the cache. For a short band,
+// whose sums stay there too, that is worth taking the source channels a slice at a time.
+static inline int filter_depth(const conv_layout *layout) {
+    const bool sliced = !layout->prepare_targets && tile_room(layout) < SHORT_BAND;
+    return grd_min(layout->source.channels, sliced ? SLICE : INT32_MAX);
 }
 
 // A plane holds one point's matrix.
@@ -97,18 +109,18 @@ static inline size_t target_plane(const conv_layout *layout) {
     return plane_of((size_t)tile_room(layout) * chunk_pitch(layout));
 }
 static inline size_t filter_plane(const conv_layout *layout) {
-    return plane_of(packed_floats(layout->source.channels, chunk_pitch(layout)));
+    return plane_of(packed_floats(filter_depth(layout), chunk_pitch(layout)));
 }
 static inline size_t grad_plane(const conv_layout *layout) {
-    return plane_of((size_t)chunk_pitch(layout) * whole_vectors(layout->source.channels));
+    return plane_of((size_t)chunk_pitch(layout) * slice_pitch(layout));
 }
 
 // `rows` lie in one band, and a piece's must come in order. This also takes the bias's gradient.
 void transform_sources(const conv_piece *piece, range rows, float *points);
 void transform_partner(const conv_piece *piece, range rows, range chunk);
-void transform_filters(const conv_piece *piece, range chunk, float *points);
+void transform_filters(const conv_piece *piece, range sources, range chunk, float *points);
 
 void write_targets(const conv_piece *piece, range rows, range chunk);
-void write_weight_grad(const conv_piece *piece, range chunk, float *points);
+void write_weight_grad(const conv_piece *piece, range chunk, range slice, float *points);
 
 #endif

@@ -148,25 +148,24 @@ static void a_wrong_weights_file_is_named_and_changes_nothing(void **state) {
     grd_graph_free(deeper.graph);
 }
 
-static void an_images_logits_do_not_depend_on_its_batch(void **state) {
+static void an_images_logits_do_not_depend_on_the_other_images(void **state) {
     (void)state;
     const grd_device device = best_device();
     const grd_shape shape = {3, 16, 16};
     const model m = finished("resnet18", shape, 0);
     for (grd_precision precision = GRD_FP32; precision <= GRD_BF16; precision++) {
         float logits[2][10];
+        grd_plan *plan = grd_plan_create(&device, &m.logits, 1,
+                                         (grd_plan_options){45, .precision = precision}, &error);
+        MUST(plan);
+        float *images = grd_plan_values(plan, m.images);
+        for (size_t j = 0; j < grd_shape_size(shape) * 45; j++)
+            images[j] = grd_random_normal(grd_key_for(0, "image"), j);
         for (int i = 0; i < 2; i++) {
-            const int batch = i ? 45 : 1;
-            grd_plan *plan = grd_plan_create(
-                &device, &m.logits, 1, (grd_plan_options){batch, .precision = precision}, &error);
-            MUST(plan);
-            float *images = grd_plan_values(plan, m.images);
-            for (size_t j = 0; j < grd_shape_size(shape) * batch; j++)
-                images[j] = grd_random_normal(grd_key_for(0, "image"), j);
-            grd_plan_forward(plan, batch, 0);
+            grd_plan_forward(plan, i ? 45 : 1, 0);
             memcpy(logits[i], grd_plan_values(plan, m.logits), sizeof logits[i]);
-            grd_plan_free(plan);
         }
+        grd_plan_free(plan);
         assert_memory_equal(logits[0], logits[1], sizeof logits[0]);
     }
     grd_graph_free(m.graph);
@@ -179,6 +178,6 @@ int main(void) {
         cmocka_unit_test(first_weights_have_their_stated_spread),
         IN_SCRATCH_FOLDER(weights_survive_a_file_in_pytorchs_order),
         IN_SCRATCH_FOLDER(a_wrong_weights_file_is_named_and_changes_nothing),
-        cmocka_unit_test(an_images_logits_do_not_depend_on_its_batch)};
+        cmocka_unit_test(an_images_logits_do_not_depend_on_the_other_images)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
