@@ -50,8 +50,11 @@ static void print_profile(const grd_learner *learner, const grd_plan *plan) {
         putchar('\n');
         if (layer.params) products = 2; // only the first layer has no input gradient
     }
-    printf("%-48s %12.3f %8s %12.3f\n\n", "total, of each call's best time", 1e3 * totals[0], "",
+    printf("%-48s %12.3f %8s %12.3f\n", "total, of each call's best time", 1e3 * totals[0], "",
            1e3 * totals[1]);
+    printf("\nThe measured limit is %s GFLOP/s. Rates count the textbook algorithm's work, so "
+           "Winograd layers can pass it.\n\n",
+           with_commas(grd_time_limit(learner) / 1e9).text);
 }
 
 static void measure(const arguments *args, grd_learner *learner, grd_shape input) {

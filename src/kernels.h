@@ -86,15 +86,18 @@ typedef struct {
 } grd_pool_row;
 
 struct grd_kernels {
-    // `values` is the caller's own memory, [span.pixels][pitch]. Writing may change it.
+    // `values` is the caller's own memory, [span.pixels][pitch].
     void (*read)(const grd_source *source, grd_span span, float *values, int pitch);
-    void (*write)(const grd_sink *sink, int part, grd_span span, float *values, int pitch);
+    void (*write)(const grd_sink *sink, int part, grd_span span, const float *values, int pitch);
 
     size_t (*conv_scratch)(const grd_device *device, const grd_conv *conv, grd_conv_pass pass);
     void (*conv)(const grd_device *device, const grd_conv_job *job);
 
     void (*max_pool_row)(const grd_pool_row *row);
     void (*max_unpool_row)(const grd_pool_row *row);
+
+    // A few milliseconds of the fastest arithmetic that there is. Returns its multiply-adds.
+    double (*multiply_in_cache)(bool narrow);
 };
 
 #endif

@@ -1,7 +1,9 @@
 #include "train/timing.h"
 
 #include "src/base.h"
+#include "src/kernels.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { WARM_UP_STEPS = 2, FEWEST_STEPS = 3 };
@@ -17,17 +19,14 @@ static void fill_at_random(const grd_learner *learner, const grd_phase *phase) {
                                                    grd_tensor_shape(learner->logits).channels);
 }
 
-static double time_step(grd_learner *learner, const grd_phase *phase, grd_timing *timing) {
+static double time_step(grd_learner *learner, const grd_phase *phase) {
     grd_score score = {0};
     const double start = grd_seconds();
     if (phase == &learner->training)
         grd_learner_train(learner, learner->max_batch, grd_number(&learner->rule, "lr"), &score);
     else
         grd_learner_evaluate(learner, learner->max_batch, &score);
-    const double seconds = grd_seconds() - start;
-    timing->all_steps++;
-    timing->all_seconds += seconds;
-    return seconds;
+    return grd_seconds() - start;
 }
 
 static int shorter_first(const void *a, const void *b) {
@@ -38,14 +37,38 @@ static int shorter_first(const void *a, const void *b) {
 grd_timing grd_time_phase(grd_learner *learner, const grd_phase *phase, int steps, double seconds) {
     fill_at_random(learner, phase);
     grd_timing timing = {0};
-    for (int i = 0; i < WARM_UP_STEPS; i++) time_step(learner, phase, &timing);
+    for (int i = 0; i < WARM_UP_STEPS; i++) time_step(learner, phase);
 
     double times[GRD_MAX_TIMED_STEPS];
-    const double end = steps ? 0 : timing.all_seconds + seconds;
+    const double end = steps ? 0 : grd_seconds() + seconds;
     while (timing.steps < GRD_MAX_TIMED_STEPS &&
-           (timing.steps < (steps ? steps : FEWEST_STEPS) || timing.all_seconds < end))
-        times[timing.steps++] = time_step(learner, phase, &timing);
+           (timing.steps < (steps ? steps : FEWEST_STEPS) || grd_seconds() < end))
+        times[timing.steps++] = time_step(learner, phase);
     qsort(times, (size_t)timing.steps, sizeof *times, shorter_first);
     timing.median_seconds = (times[(timing.steps - 1) / 2] + times[timing.steps / 2]) / 2;
     return timing;
+}
+
+typedef struct {
+    const grd_learner *learner;
+    double *multiply_adds; // of one task
+} limit_job;
+
+static void multiply(const void *context, int index, int thread) {
+    (void)thread;
+    const limit_job *job = context;
+    const double done =
+        job->learner->device.kernels->multiply_in_cache(job->learner->precision == GRD_BF16);
+    if (index == 0) *job->multiply_adds = done;
+}
+
+double grd_time_limit(const grd_learner *learner) {
+    double best = 0, multiply_adds = 0;
+    for (int trial = 0; trial < 100; trial++) {
+        const double start = grd_seconds();
+        grd_parallel(&learner->device, learner->device.threads, multiply,
+                     &(limit_job){learner, &multiply_adds});
+        best = fmax(best, 2 * multiply_adds * learner->device.threads / (grd_seconds() - start));
+    }
+    return best;
 }

@@ -1,7 +1,6 @@
 // Picks a convolution's algorithm, and shares its work among the threads.
 #include "src/cpu/conv.h"
 
-#include <stdlib.h>
 enum { NARROW_CHANNELS = 32, SOURCE_PARTS = 32 };
 
 // The first part sums into the gradient itself, and the others into copies.
@@ -47,8 +46,7 @@ static division divide(const grd_device *device, const grd_conv *conv, grd_conv_
     const bool winograd = winograd_pays(conv),
                backward = winograd ? pass != GRD_FORWARD : pass == GRD_INPUT_GRAD;
     // Rounding the operands of a thin product costs more than it saves.
-    const bool narrow = conv->narrow && grd_min(in.channels, out.channels) >=
-                                            (getenv("NC") ? atoi(getenv("NC")) : NARROW_CHANNELS);
+    const bool narrow = conv->narrow && grd_min(in.channels, out.channels) >= NARROW_CHANNELS;
     division d = {.layout = {*conv, pass, backward, narrow, backward ? out : in,
                              .target = backward ? in : out}};
     conv_layout *layout = &d.layout;

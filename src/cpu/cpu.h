@@ -13,7 +13,7 @@
 #define unpool_row PER_ISA(unpool_row)
 
 void read_span(const grd_source *source, grd_span span, float *values, int pitch);
-void write_span(const grd_sink *sink, int part, grd_span span, float *values, int pitch);
+void write_span(const grd_sink *sink, int part, grd_span span, const float *values, int pitch);
 size_t conv_scratch_floats(const grd_device *device, const grd_conv *conv, grd_conv_pass pass);
 void run_conv(const grd_device *device, const grd_conv_job *job);
 void pool_row(const grd_pool_row *row);

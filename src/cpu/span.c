@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-enum { AHEAD = 512 }; // floats
-enum { GROUP = 4 };   // pixels that share one pass through the branches and the coefficients
+enum { AHEAD = 512, SUMMED_FLOATS = 2048 }; // floats
+enum { GROUP = 4 }; // pixels that share one pass through the branches and the coefficients
 
 // One vector of channels, in `count` consecutive pixels of a tensor.
 typedef struct {
@@ -77,9 +77,15 @@ INLINE void read_group(const void *context, group g, float *values, size_t pitch
     store_pixels(source->copy, g, v);
 }
 
-INLINE void write_group(const void *context, group g, float *values, size_t pitch) {
-    const grd_sink *sink = context;
-    vec v[GROUP], term[GROUP];
+// Sums of one vector of channels. They are measured from the first pixel, so that a large mean does
+// not drown a small spread.
+typedef struct {
+    vec origin, against_origin;
+    vec sums[2], products[2];
+} tally;
+
+INLINE void finish(const grd_sink *sink, group g, const float *values, size_t pitch, vec v[GROUP]) {
+    vec term[GROUP];
     UNROLL
     for (int i = 0; i < g.count; i++) v[i] = load_some(values + i * pitch, g.lanes);
     if (sink->bias) {
@@ -101,11 +107,12 @@ INLINE void write_group(const void *context, group g, float *values, size_t pitc
         UNROLL
         for (int i = 0; i < g.count; i++) v[i] = only_where(term[i] > 0, v[i]);
     }
-    store_pixels(sink->data, g, v);
-    if (sink->sums) {
-        UNROLL
-        for (int i = 0; i < g.count; i++) store_some(values + i * pitch, v[i], g.lanes);
-    }
+}
+
+INLINE void write_group(const void *sink, group g, float *values, size_t pitch) {
+    vec v[GROUP];
+    finish(sink, g, values, pitch, v);
+    store_pixels(((const grd_sink *)sink)->data, g, v);
 }
 
 typedef void group_work(const void *context, group g, float *values, size_t pitch);
@@ -118,15 +125,19 @@ INLINE void across_channels(group_work *work, const void *context, group g, int 
     if (channels > 0) work(context, g, values, pitch);
 }
 
+INLINE group first_group(size_t stride, grd_span span) {
+    return (group){span.pixel * stride + span.channel,
+                   stride,
+                   span.channel,
+                   GROUP,
+                   LANES,
+                   grd_larger(GROUP * stride, AHEAD) * sizeof(float)};
+}
+
 // In memory order, which the prefetchers follow.
 INLINE void each_group(group_work *work, const void *context, size_t stride, grd_span span,
                        float *values, size_t pitch) {
-    group g = {span.pixel * stride + span.channel,
-               stride,
-               span.channel,
-               GROUP,
-               LANES,
-               grd_larger(GROUP * stride, AHEAD) * sizeof(float)};
+    group g = first_group(stride, span);
     int left = span.pixels;
     for (; left >= GROUP; left -= GROUP, g.at += GROUP * stride, values += GROUP * pitch)
         across_channels(work, context, g, span.channels, values, pitch);
@@ -135,56 +146,84 @@ INLINE void each_group(group_work *work, const void *context, size_t stride, grd
 }
 
 void read_span(const grd_source *source, grd_span span, float *values, int pitch) {
-    const grd_source local = *source; // which the stores cannot alias
-    if (!local.scale && pitch == local.channels && pitch == span.channels)
-        memcpy(values, local.data + span.pixel * pitch, sizeof(float) * span.pixels * pitch);
+    if (!source->scale && pitch == source->channels && pitch == span.channels)
+        memcpy(values, source->data + span.pixel * pitch, sizeof(float) * span.pixels * pitch);
     else
-        each_group(read_group, &local, local.channels, span, values, pitch);
+        each_group(read_group, source, source->channels, span, values, pitch);
 }
 
-// Sums one vector of channels in float, measured from the first pixel so that a large mean does
-// not drown a small spread, and then adds them to the totals in double.
-INLINE void add_sums(const grd_sink *sink, double *totals, group g, const float *values,
-                     size_t pitch) {
-    const float *against = sink->against ? sink->against + g.at : values;
-    const size_t stride = sink->against ? g.stride : pitch;
-    const vec against_origin = load_some(against, g.lanes);
-    const vec origin = sink->against ? splat(0) : against_origin;
-    vec sums[GROUP] = {{0}}, products[GROUP] = {{0}};
-    for (int pixel = 0; pixel < g.count; pixel += GROUP) {
+INLINE void write_and_tally(const grd_sink *sink, group g, const float *values, size_t pitch,
+                            tally *t) {
+    vec v[GROUP];
+    finish(sink, g, values, pitch, v);
+    store_pixels(sink->data, g, v);
+    if (sink->against) {
         UNROLL
-        for (int i = 0; i < GROUP; i++, values += pitch, against += stride) {
-            if (pixel + i == g.count) break;
-            const vec v = load_some(values, g.lanes) - origin;
-            sums[i] += v;
-            products[i] = mul_add(v, load_some(against, g.lanes) - against_origin, products[i]);
+        for (int i = 0; i < g.count; i++) {
+            t->sums[i % 2] += v[i];
+            t->products[i % 2] = mul_add(v[i], pixel_of(sink->against, g, i) - t->against_origin,
+                                         t->products[i % 2]);
         }
+        return;
     }
+    UNROLL
+    for (int i = 0; i < g.count; i++) {
+        const vec moved = v[i] - t->origin;
+        t->sums[i % 2] += moved;
+        t->products[i % 2] = mul_add(moved, moved, t->products[i % 2]);
+    }
+}
+
+// Writes one vector of channels, sums it in float, and adds that to the totals in double.
+INLINE void write_summing(const grd_sink *sink, double *totals, group g, int pixels,
+                          const float *values, size_t pitch) {
+    tally t = {.origin = {0}};
+    g.count = 1;
+    if (sink->against) {
+        t.against_origin = pixel_of(sink->against, g, 0);
+    } else {
+        vec v[GROUP];
+        finish(sink, g, values, pitch, v);
+        t.origin = t.against_origin = v[0];
+    }
+    int left = pixels;
+    for (g.count = GROUP; left >= GROUP;
+         left -= GROUP, g.at += GROUP * g.stride, values += GROUP * pitch)
+        write_and_tally(sink, g, values, pitch, &t);
+    for (g.count = 1; left > 0; left--, g.at += g.stride, values += pitch)
+        write_and_tally(sink, g, values, pitch, &t);
+
     float sum[LANES], product[LANES], from[LANES], against_from[LANES];
-    store(sum, (sums[0] + sums[1]) + (sums[2] + sums[3]));
-    store(product, (products[0] + products[1]) + (products[2] + products[3]));
-    store(from, origin);
-    store(against_from, against_origin);
+    store(sum, t.sums[0] + t.sums[1]);
+    store(product, t.products[0] + t.products[1]);
+    store(from, t.origin);
+    store(against_from, t.against_origin);
     double *restrict first = totals + g.channel, *restrict second = first + sink->channels;
 #pragma omp simd
     for (int i = 0; i < g.lanes; i++) {
-        const double total = sum[i] + (double)from[i] * g.count;
+        const double total = sum[i] + (double)from[i] * pixels;
         first[i] += total;
         second[i] += product[i] + (double)from[i] * sum[i] + against_from[i] * total;
     }
 }
 
-void write_span(const grd_sink *sink, int part, grd_span span, float *values, int pitch) {
-    const grd_sink local = *sink;
-    const size_t stride = local.channels;
-    each_group(write_group, &local, stride, span, values, pitch);
-    if (!local.sums) return;
-
-    double *totals = local.sums + stride * 2 * part;
-    group g = {span.pixel * stride + span.channel, stride, span.channel, span.pixels, LANES, 0};
-    int left = span.channels;
-    for (; left >= LANES; left -= LANES, g.at += LANES, g.channel += LANES, values += LANES)
-        add_sums(&local, totals, g, values, pitch);
-    g.lanes = left;
-    if (left > 0) add_sums(&local, totals, g, values, pitch);
+void write_span(const grd_sink *sink, int part, grd_span span, const float *values, int pitch) {
+    const size_t stride = sink->channels;
+    if (!sink->sums) {
+        each_group(write_group, sink, stride, span, (float *)values, pitch);
+        return;
+    }
+    double *totals = sink->sums + stride * 2 * part;
+    const int most = grd_clamp(SUMMED_FLOATS / span.channels / GROUP * GROUP, 4 * GROUP, 256);
+    for (int done = 0; done < span.pixels; done += most, values += (size_t)most * pitch) {
+        const int pixels = grd_min(most, span.pixels - done);
+        group g = first_group(stride, span);
+        g.at += stride * done;
+        if (span.channels > LANES) g.ahead = stride * pixels * sizeof(float);
+        int c = 0;
+        for (; c + LANES <= span.channels; c += LANES, g.at += LANES, g.channel += LANES)
+            write_summing(sink, totals, g, pixels, values + c, pitch);
+        g.lanes = span.channels - c;
+        if (g.lanes > 0) write_summing(sink, totals, g, pixels, values + c, pitch);
+    }
 }

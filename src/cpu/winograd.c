@@ -3,7 +3,10 @@
 
 #include <math.h>
 
-enum { FEW_TILES = 160 }; // up to here, a band of a wide layer takes them all
+enum {
+    FEW_TILES = 160,      // up to here, a band of a wide layer takes them all
+    CACHED_FLOATS = 4000, // planes up to this size stay in the core's own caches
+};
 
 // Shared memory holds the filters' points, if they are prepared, and then the source's.
 static size_t shared_filters(const conv_layout *layout, int channels) {
@@ -38,26 +41,13 @@ typedef struct {
     lookahead ahead[2];
 } band;
 
-#include <stdlib.h>
-static int knob(const char *name, int value) {
-    static _Thread_local struct { const char *n, *t; } c[16];
-    int i = 0;
-    while (c[i].n && c[i].n != name) i++;
-    if (!c[i].n) {
-        c[i].t = getenv(name);
-        c[i].n = name;
-    }
-    return c[i].t ? atoi(c[i].t) : value;
-}
-
 // From one point's matrices to the next's, and how much of a's and b's is used.
 typedef struct {
     size_t a, b, c, a_floats, b_floats;
 } planes;
 
-// Small matrices stay in the core's own caches.
 static void expect_matrix(lookahead *ahead, const float *matrix, size_t floats) {
-    if (floats >= (size_t)knob("MINF", 4000)) expect(ahead, (region){matrix, floats, 0, 1});
+    if (floats > CACHED_FLOATS) expect(ahead, (region){matrix, floats, 0, 1});
 }
 
 static void multiply_points(band *b, product p, planes step) {
@@ -234,12 +224,13 @@ void winograd_layout(conv_layout *layout) {
     // Thin layers keep a band in the second-level cache. Wide ones cannot, and want long bands to
     // pay for each trip through their filters.
     const double filters = (double)sources * targets;
-    const bool wide = filters > knob("WIDE", 128 * 128), few = wide && rows <= FEW_TILES / across;
-    const int tiles = few ? FEW_TILES : knob("TILES", wide && weight_grad ? 128 : 48);
+    const bool wide = filters > 128 * 128, few = wide && rows <= FEW_TILES / across;
+    const int tiles = few ? FEW_TILES : wide && weight_grad ? 128 : 48;
     layout->band = even_block(rows, grd_ceil_div(tiles, across), 1);
     layout->source_block = sources;
     layout->target_block = weight_grad && wide ? CHUNK : targets;
-    layout->grad_parts = knob("PARTS", grd_min(parts_for_16_pieces(layout), rows * across / 64));
+    layout->grad_parts = grd_max(grd_min(parts_for_16_pieces(layout), rows * across / 64),
+                                 wide ? 1 : grd_min(rows * across / 192, GRD_PARTS));
     layout->run = run;
     if (!few && layout->pass != GRD_WEIGHT_GRAD) layout->prepare_targets = prepare_filters;
     if (few || (wide && weight_grad)) layout->prepare_sources = prepare_sources;
