@@ -75,8 +75,7 @@ static bool runs_apart(const grd_conv *conv, grd_conv_pass pass) {
     return pass == GRD_BOTH_GRADS && !winograd_pays(conv);
 }
 
-// Scratch memory holds what is shared, each thread's buffers, and the later parts' weight
-// gradients.
+// Scratch memory holds what is shared, each thread's buffers, and the gradients' copies.
 static size_t thread_memory(const division *d, int thread) {
     return d->layout.shared_floats + d->thread_floats * thread;
 }

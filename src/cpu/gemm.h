@@ -7,6 +7,7 @@
 #define multiply PER_ISA(multiply)
 #define multiply_narrow PER_ISA(multiply_narrow)
 #define multiply_pairs PER_ISA(multiply_pairs)
+#define narrow_panel PER_ISA(narrow_panel)
 #define pack_rows PER_ISA(pack_rows)
 #define pack_columns PER_ISA(pack_columns)
 
@@ -58,6 +59,7 @@ typedef struct {
     // 16-bit arithmetic will do. Then a must have adjacent rows, or columns that are adjacent in
     // whole vectors.
     bool narrow;
+    bool b_is_narrow;               // already, from narrow_panel; a must then have adjacent columns
     const float *a_units, *b_units; // for multiply_pairs: what 1 is worth in each row and column
 } product;
 
@@ -67,5 +69,13 @@ void multiply(const product *p);
 // those.
 void multiply_narrow(const product *p);
 void multiply_pairs(const product *p);
+
+enum { NARROW_DEPTH = 256 }; // a longer row or column is rounded in blocks
+
+// Rounds a b that several products will use, in place.
+static inline bool can_narrow_panel(int depth, int columns) {
+    return depth % (2 * LANES) == 0 && columns <= PANEL;
+}
+void narrow_panel(float *packed, int depth, int columns);
 
 #endif

@@ -8,8 +8,9 @@
 #include "src/cpu/gemm.h"
 
 #include <math.h>
+#include <string.h>
 
-enum { MAX_DEPTH = 256, MAX_ROWS = 48, MAX_COLUMNS = 256, LENGTH = 32000 };
+enum { MAX_ROWS = 48, MAX_COLUMNS = 256, LENGTH = 32000 };
 
 // A block of a matrix: `count` rows or columns, which lie `depth` values along `down`.
 typedef struct {
@@ -96,12 +97,24 @@ static void pair_lengthwise(block b, offsets lines, int first_line, float *pairs
     }
 }
 
+// Each block of the depth ends up as its pairs, followed by their units.
+void narrow_panel(float *packed, int depth, int columns) {
+    const int width = panel_width(columns);
+    for (int first = 0; first < depth; first += NARROW_DEPTH) {
+        const int rows = grd_min(NARROW_DEPTH, depth - first);
+        float units[PANEL], *pairs = packed + (size_t)first * width;
+        pair_abreast((block){packed, {.stride = width}, first, rows, rows / 2, columns}, pairs,
+                     width, units);
+        memcpy(pairs + (size_t)rows / 2 * width, units, sizeof(float) * width);
+    }
+}
+
 static void multiply_block(const product *p, int first, int depth, int column, int columns) {
-    _Alignas(64) float a[MAX_DEPTH / 2 * MAX_ROWS], b[MAX_DEPTH / 2 * MAX_COLUMNS],
+    _Alignas(64) float a[NARROW_DEPTH / 2 * MAX_ROWS], b[NARROW_DEPTH / 2 * MAX_COLUMNS],
         a_units[MAX_ROWS], b_units[MAX_COLUMNS];
     const bool abreast = !p->a_rows.table && p->a_rows.stride == 1;
     const int half = grd_round_up(grd_ceil_div(depth, 2), abreast ? 1 : LANES);
-    for (int j = 0; j < columns; j += PANEL) {
+    for (int j = 0; !p->b_is_narrow && j < columns; j += PANEL) {
         const block panel = {p->b + (size_t)(column + j) * grd_max(p->b_depth, p->depth),
                              {.stride = panel_width(p->columns)},
                              first,
@@ -120,6 +133,10 @@ static void multiply_block(const product *p, int first, int depth, int column, i
                  .ahead = p->ahead,
                  .a_units = a_units,
                  .b_units = b_units};
+    if (p->b_is_narrow) {
+        q.b = p->b + (size_t)first * panel_width(columns);
+        q.b_units = q.b + (size_t)half * panel_width(columns);
+    }
     for (int row = 0; row < p->rows; row += MAX_ROWS) {
         q.rows = grd_min(MAX_ROWS, p->rows - row);
         q.c = p->c + column + (p->c_rows.table ? 0 : offset_at(p->c_rows, row));
@@ -135,7 +152,7 @@ static void multiply_block(const product *p, int first, int depth, int column, i
 
 void multiply_narrow(const product *p) {
     for (int column = 0; HAS_DOT && column < p->columns; column += MAX_COLUMNS)
-        for (int first = 0; first < p->depth; first += MAX_DEPTH)
-            multiply_block(p, first, grd_min(MAX_DEPTH, p->depth - first), column,
+        for (int first = 0; first < p->depth; first += NARROW_DEPTH)
+            multiply_block(p, first, grd_min(NARROW_DEPTH, p->depth - first), column,
                            grd_min(MAX_COLUMNS, p->columns - column));
 }

@@ -21,9 +21,18 @@ static size_t shared_sources(const conv_layout *layout, int rows) {
            points_of(layout) * source_plane(layout) * bands;
 }
 
+static bool filters_are_narrow(const conv_layout *layout) {
+    return layout->narrow && layout->prepare_targets &&
+           can_narrow_panel(layout->source.channels, CHUNK);
+}
+
 static void prepare_filters(const conv_piece *piece) {
-    transform_filters(piece, (range){0, piece->layout->source.channels}, piece->targets,
-                      piece->shared + shared_filters(piece->layout, piece->targets.begin));
+    const conv_layout *layout = piece->layout;
+    float *points = piece->shared + shared_filters(layout, piece->targets.begin);
+    transform_filters(piece, (range){0, layout->source.channels}, piece->targets, points);
+    for (int point = 0; filters_are_narrow(layout) && point < points_of(layout); point++)
+        narrow_panel(points + filter_plane(layout) * point, layout->source.channels,
+                     piece->targets.count);
 }
 
 static void prepare_sources(const conv_piece *piece) {
@@ -71,6 +80,7 @@ static void add_targets(band *b, range chunk) {
     const conv_piece *piece = b->piece;
     const conv_layout *layout = piece->layout;
     const int channels = layout->source.channels, depth = filter_depth(layout);
+    const bool narrow = filters_are_narrow(layout);
     const int32_t *table = depth > PANEL ? (const int32_t *)piece->buffers[SOURCE_TABLE] : NULL;
     float *filters = layout->prepare_targets ? piece->shared + shared_filters(layout, chunk.begin)
                                              : piece->buffers[FILTER_POINTS];
@@ -83,9 +93,10 @@ static void add_targets(band *b, range chunk) {
                       .a = b->sources + packed_at(tile_room(layout), channels, 0, first),
                       .a_rows.stride = panel_width(channels), .a_columns = {table, 1}, .b = filters,
                       .c = piece->buffers[TARGET_POINTS], .c_rows.stride = chunk_pitch(layout),
-                      .accumulate = first > 0},
+                      .accumulate = first > 0, .b_is_narrow = narrow},
             (planes){source_plane(layout), filter_plane(layout), target_plane(layout),
-                     packed_floats(tile_room(layout), sources.count), filter_plane(layout)});
+                     packed_floats(tile_room(layout), sources.count),
+                     filter_plane(layout) / (narrow && depth <= NARROW_DEPTH ? 2 : 1)});
     }
     write_targets(piece, b->rows, chunk);
 }

@@ -113,6 +113,15 @@ static void init_starts_from_saved_weights(void **state) {
     assert_false(grd_exists("never"));
 }
 
+static void a_run_of_format_1_still_opens(void **state) {
+    (void)state;
+    write_idx_samples("grey", false);
+    const char *stored = TESTS_FOLDER "/data/run-format-1";
+    gradus(0, "train --recipe '%s/config.json' --init '%s/model.safetensors' --lr 0 --json", stored,
+           stored);
+    assert_near(printed("test_loss"), 0.02004616, 1e-6);
+}
+
 static void divergence_and_interruption_are_recorded(void **state) {
     (void)state;
     write_idx_samples("grey", false);
@@ -184,6 +193,7 @@ int main(void) {
         IN_SCRATCH_FOLDER(a_run_fills_its_folder),
         IN_SCRATCH_FOLDER(config_json_repeats_a_run_on_any_number_of_threads),
         IN_SCRATCH_FOLDER(init_starts_from_saved_weights),
+        IN_SCRATCH_FOLDER(a_run_of_format_1_still_opens),
         IN_SCRATCH_FOLDER(divergence_and_interruption_are_recorded),
         IN_SCRATCH_FOLDER(wrong_usage_exits_with_2_and_writes_nothing),
         IN_SCRATCH_FOLDER(bench_list_help_and_dry_run_report)};

@@ -66,10 +66,15 @@ static grd_tensor *conv_many_images(grd_graph *graph, dice *d, int *batch) {
     return conv(x, d, out, size, PICK(d, 1, 1, 2), size / 2);
 }
 
+// Too many tiles for one band.
 static grd_tensor *conv_wide_and_many(grd_graph *graph, dice *d, int *batch) {
-    *batch = 45;
-    const int side = PICK(d, 7, 8);
-    return conv(grd_input(graph, (grd_shape){130, side, 4 + side % 2}, true), d, 129, 3, 1, 1);
+    *batch = 42;
+    return conv(grd_input(graph, (grd_shape){130, 7, 7}, true), d, 129, 3, 1, 1);
+}
+
+static grd_tensor *conv_deep_and_many(grd_graph *graph, dice *d, int *batch) {
+    *batch = 170;
+    return conv(grd_input(graph, (grd_shape){288, 2, 2}, true), d, 64, 3, 1, 1);
 }
 
 static grd_tensor *conv_large_image(grd_graph *graph, dice *d, int *batch) {
@@ -150,6 +155,7 @@ int main(void) {
                                        FAMILY(conv_wide, 20),
                                        FAMILY(conv_many_images, 16),
                                        FAMILY(conv_wide_and_many, 1),
+                                       FAMILY(conv_deep_and_many, 1),
                                        FAMILY(conv_large_image, 6),
                                        FAMILY(linear, 50),
                                        FAMILY(batch_norm, 40),
@@ -165,6 +171,7 @@ int main(void) {
                                        BF16_FAMILY(conv_3x3, 60),
                                        BF16_FAMILY(conv_wide, 20),
                                        BF16_FAMILY(conv_wide_and_many, 1),
+                                       BF16_FAMILY(conv_deep_and_many, 1),
                                        BF16_FAMILY(linear, 50)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
