@@ -68,33 +68,55 @@ static void pair_abreast(block b, float *pairs, int pitch, float *units) {
     }
 }
 
-INLINE vec vector_of(const block *b, const float *line, int k) {
-    return k < b->depth ? load_some(line + offset_at(b->down, b->first + k), b->depth - k)
-                        : splat(0);
+// Where a line's vectors lie, and how full they are.
+typedef struct {
+    ptrdiff_t at[NARROW_DEPTH / LANES];
+    int lanes[NARROW_DEPTH / LANES];
+} vector_list;
+
+INLINE vec vector_of(const float *line, const vector_list *list, int i, bool whole) {
+    return whole ? load(line + list->at[i]) : load_first(line + list->at[i], list->lanes[i]);
 }
 
-// For lines that each lie in whole vectors. Writes [count][half].
-static void pair_lengthwise(block b, offsets lines, int first_line, float *pairs, float *units) {
+INLINE void pair_lines(const float *const *lines, int count, const vector_list *list, int half,
+                       bool whole, float *pairs, float *units) {
     float scales[MAX_ROWS];
-    for (int i = 0; i < b.count; i++) {
-        const float *line = b.data + offset_at(lines, first_line + i);
+    for (int i = 0; i < count; i++) {
         vec squares = splat(0);
-        for (int k = 0; k < b.half; k += LANES) {
-            const vec low = vector_of(&b, line, k), high = vector_of(&b, line, k + b.half);
+        for (int k = 0; k < half; k++) {
+            const vec low = vector_of(lines[i], list, k, whole),
+                      high = vector_of(lines[i], list, k + half, whole);
             squares += mul_add(low, low, high * high);
         }
         units[i] = lane_sum(squares);
     }
-    for (int i = 0; i < b.count; i += LANES) {
-        store(units + i, unit_for(load_some(units + i, b.count - i)));
+    for (int i = 0; i < count; i += LANES) {
+        store(units + i, unit_for(load_some(units + i, count - i)));
         store(scales + i, 1 / load(units + i));
     }
-    for (int i = 0; i < b.count; i++) {
-        const float *line = b.data + offset_at(lines, first_line + i);
-        for (int k = 0; k < b.half; k += LANES, pairs += LANES)
-            store(pairs,
-                  pair(vector_of(&b, line, k), vector_of(&b, line, k + b.half), splat(scales[i])));
+    for (int i = 0; i < count; i++) {
+        const vec scale = splat(scales[i]);
+        for (int k = 0; k < half; k++, pairs += LANES)
+            store(pairs, pair(vector_of(lines[i], list, k, whole),
+                              vector_of(lines[i], list, k + half, whole), scale));
     }
+}
+
+// For lines that each lie in whole vectors. Writes [count][half].
+static void pair_lengthwise(block b, offsets starts, int first_line, float *pairs, float *units) {
+    const float *lines[MAX_ROWS];
+    for (int i = 0; i < b.count; i++) lines[i] = b.data + offset_at(starts, first_line + i);
+    vector_list list = {{0}, {0}};
+    for (int k = 0; k < b.depth; k += LANES) {
+        list.at[k / LANES] = offset_at(b.down, b.first + k);
+        list.lanes[k / LANES] = grd_min(LANES, b.depth - k);
+    }
+    if (b.depth == 4 * LANES) // the commonest, and short enough for loops to cost
+        pair_lines(lines, b.count, &list, 2, true, pairs, units);
+    else if (b.depth == 2 * b.half)
+        pair_lines(lines, b.count, &list, b.half / LANES, true, pairs, units);
+    else
+        pair_lines(lines, b.count, &list, b.half / LANES, false, pairs, units);
 }
 
 // Each block of the depth ends up as its pairs, followed by their units.
