@@ -54,7 +54,8 @@ int grd_find_name(const char *noun, const char *name, grd_name_at *name_at, cons
         const int distance = edit_distance(&wanted, &candidate);
         if (distance == 0) return i;
         const int score = 2 * distance + (candidate.length != wanted.length); // length breaks ties
-if (score < least && 2 * distance <= grd_max(wanted.length, candidate.length)) { least = score;
+        if (score < least && 2 * distance <= grd_max(wanted.length, candidate.length)) {
+            least = score;
             nearest = name_at(items, i);
         }
         grd_append(all, sizeof all, "%s%s", i ? ", " : "", name_at(items, i));

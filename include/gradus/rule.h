@@ -86,6 +86,7 @@ static inline float grd_pow(float x, float y) {
 // ---- What the macros expand to ----
 
 #ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed" // a sanitizer keeps the loop scalar
 #define GRD_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else
 #define GRD_INDEPENDENT _Pragma("GCC ivdep")
@@ -136,7 +137,8 @@ __attribute__((always_inline)) static inline void grd_sweep_slice(grd_element_fu
     GRD_LOOP(name##_portable, __VA_ARGS__)                                                         \
     GRD_TARGET("avx2")                                                                             \
     GRD_LOOP(name##_avx2, __VA_ARGS__)                                                             \
-    GRD_TARGET("avx512f") GRD_LOOP(name##_avx512, __VA_ARGS__) static const grd_sweep name = {     \
+    GRD_TARGET("avx512f")                                                                          \
+    GRD_LOOP(name##_avx512, __VA_ARGS__) static const grd_sweep name = {                           \
         {name##_portable, name##_avx2, name##_avx512}}
 
 #endif

@@ -199,7 +199,6 @@ INLINE void write_summing(const grd_sink *sink, double *totals, group g, int pix
     store(from, t.origin);
     store(against_from, t.against_origin);
     double *restrict first = totals + g.channel, *restrict second = first + sink->channels;
-#pragma omp simd
     for (int i = 0; i < g.lanes; i++) {
         const double total = sum[i] + (double)from[i] * pixels;
         first[i] += total;

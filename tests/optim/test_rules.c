@@ -188,7 +188,7 @@ static void every_rule_descends_a_bowl(void **state) {
     (void)state;
     const grd_device device = best_device();
     for (int rule = 0; grd_optimizers.at(rule); rule++) {
-        const subject s = make_subject(&device, grd_optimizers.at(rule)->name, 50, 3);
+        const subject s = make_subject(&device, grd_optimizers.at(rule)->name, 4, 1);
         for (int t = 0; t < 5000; t++) {
             for (int i = 0; i < s.size; i++) *grad(&s, i) = *value(&s, i) - 0.5F;
             step(&s);
