@@ -133,12 +133,12 @@ __attribute__((always_inline)) static inline void grd_sweep_slice(grd_element_fu
         grd_sweep_slice(function, &local, slice, states, sums);                                    \
     }
 
-#define GRD_SWEEP(name, ...)                                                                       \
-    GRD_LOOP(name##_portable, __VA_ARGS__)                                                         \
-    GRD_TARGET("avx2")                                                                             \
-    GRD_LOOP(name##_avx2, __VA_ARGS__)                                                             \
-    GRD_TARGET("avx512f")                                                                          \
-    GRD_LOOP(name##_avx512, __VA_ARGS__) static const grd_sweep name = {                           \
-        {name##_portable, name##_avx2, name##_avx512}}
+// clang-format off
+#define GRD_SWEEP(name, ...) \
+    GRD_LOOP(name##_portable, __VA_ARGS__) \
+    GRD_TARGET("avx2") GRD_LOOP(name##_avx2, __VA_ARGS__) \
+    GRD_TARGET("avx512f") GRD_LOOP(name##_avx512, __VA_ARGS__) \
+    static const grd_sweep name = {{name##_portable, name##_avx2, name##_avx512}}
+// clang-format on
 
 #endif
