@@ -86,33 +86,45 @@ static ptrdiff_t window_top(const band *b, int row) {
            grd_clamp(top, 0, b->staging.height - 1);
 }
 
+// Source rows that follow each other, and the staged row of the first.
+typedef struct {
+    range rows;
+    ptrdiff_t at;
+} run_of_rows;
+
+static void stage_run(const band *b, run_of_rows run, range channels) {
+    const staging s = b->staging;
+    const size_t pixel = (size_t)(run.at - b->first_row) * s.width + s.pad_x;
+    if (run.rows.count > 0)
+        read_span(b->piece->source, row_span(run.rows, b->piece->layout->source, channels),
+                  b->piece->buffers[STAGED] + pixel * s.pitch, s.pitch);
+}
+
 // Reads the source rows that the band's windows touch, each once.
 static void stage(band *b, range channels) {
     const conv_layout *layout = b->piece->layout;
     const staging s = b->staging;
-    const size_t row_floats = (size_t)s.width * s.pitch;
-    float *staged = b->piece->buffers[STAGED];
+    const int taps = layout->conv.y.size;
     b->first_row = window_top(b, b->rows.begin);
     if (s.pad_y || s.pad_x) {
-        const size_t rows = window_top(b, end_of(b->rows) - 1) - b->first_row + layout->conv.y.size;
-        memset(staged, 0, sizeof(float) * rows * row_floats);
+        const size_t rows = window_top(b, end_of(b->rows) - 1) - b->first_row + taps;
+        memset(b->piece->buffers[STAGED], 0, sizeof(float) * rows * s.width * s.pitch);
     }
-    const int taps = layout->conv.y.size;
-    ptrdiff_t done = -1;
+    run_of_rows run = {.at = b->first_row};
     for (int row = b->rows.begin; row < end_of(b->rows); row++)
-        for (int i = 0; i < taps; i++) {
+        for (int i = 0, image = row / layout->image_rows; i < taps; i++) {
             const int tap = layout->backward ? taps - 1 - i : i; // downwards
             const int y = joined(layout, layout->conv.y, row % layout->image_rows, tap);
-            const ptrdiff_t image = row / layout->image_rows, at = image * s.height + s.pad_y + y;
-            if (y < 0 || at <= done) continue;
-            done = at;
-            const grd_span span = {(size_t)(image * layout->source.height + y) *
-                                       layout->source.width,
-                                   layout->source.width, channels.begin, channels.count};
-            read_span(b->piece->source, span,
-                      staged + (at - b->first_row) * row_floats + (size_t)s.pad_x * s.pitch,
-                      s.pitch);
+            const ptrdiff_t at = (ptrdiff_t)image * s.height + s.pad_y + y,
+                            next = run.at + run.rows.count;
+            if (y < 0 || at < next) continue;
+            if (at > next || s.pad_x || run.rows.count == 0) {
+                stage_run(b, run, channels);
+                run = (run_of_rows){{image * layout->source.height + y, 0}, at};
+            }
+            run.rows.count++;
         }
+    stage_run(b, run, channels);
 }
 
 // The target columns that a tap joins to the source: they are evenly spaced on both sides.
@@ -256,13 +268,16 @@ static void run_weight_grad(const conv_piece *piece) {
                  .a = piece->buffers[STAGED],
                  .a_columns.table = b.from,
                  .b = piece->buffers[PACKED],
-                 .c_rows = {.stride = b.target_pitch},
+
                  .ahead = b.ahead,
                  .narrow = layout->narrow && !b.staging.patches};
     const range values = tap_values(&b, piece->sources, &p.a_rows);
-    const size_t tap_floats = (size_t)values.count * b.target_pitch;
     float *grads = piece->buffers[TARGET], *sums = piece->buffers[WEIGHT_SUMS];
+    // Sums that are stored once, in whole vectors, go straight to their place.
+    const bool in_place = piece->rows.count <= layout->band && p.columns % LANES == 0;
     p.rows = values.count;
+    p.c_rows.stride = in_place ? layout->conv.out_channels : b.target_pitch;
+    const size_t tap_floats = (size_t)values.count * b.target_pitch;
 
     for (int row = piece->rows.begin; row < end_of(piece->rows); row += layout->band) {
         b.rows = up_to(row, layout->band, end_of(piece->rows));
@@ -273,13 +288,14 @@ static void run_weight_grad(const conv_piece *piece) {
         look_ahead(&b);
         for (int tap = 0; tap < b.staging.taps; tap++) {
             p.depth = pair_up(&b, tap);
-            p.c = sums + tap * tap_floats;
+            p.c = in_place ? weight_grad_at(piece, tap, values.begin, piece->targets.begin)
+                           : sums + tap * tap_floats;
             p.accumulate = row > piece->rows.begin;
             pack_rows(piece->buffers[PACKED], grads, (offsets){.table = b.to}, p.depth, p.columns);
             multiply(&p);
         }
     }
-    for (int tap = 0; tap < b.staging.taps; tap++)
+    for (int tap = 0; !in_place && tap < b.staging.taps; tap++)
         for (int i = 0; i < values.count; i++)
             memcpy(weight_grad_at(piece, tap, values.begin + i, piece->targets.begin),
                    sums + tap * tap_floats + (size_t)i * b.target_pitch,

@@ -52,7 +52,7 @@ typedef struct {
 
 // From one point's matrices to the next's, and how much of a's and b's is used.
 typedef struct {
-    size_t a, b, c, a_floats, b_floats;
+    size_t a, a_floats, b, b_floats, c;
 } planes;
 
 static void expect_matrix(lookahead *ahead, const float *matrix, size_t floats) {
@@ -80,6 +80,7 @@ static void add_targets(band *b, range chunk) {
     const conv_piece *piece = b->piece;
     const conv_layout *layout = piece->layout;
     const int channels = layout->source.channels, depth = filter_depth(layout);
+    const int room = tile_room(layout);
     const bool narrow = filters_are_narrow(layout);
     const int32_t *table = depth > PANEL ? (const int32_t *)piece->buffers[SOURCE_TABLE] : NULL;
     float *filters = layout->prepare_targets ? piece->shared + shared_filters(layout, chunk.begin)
@@ -87,50 +88,62 @@ static void add_targets(band *b, range chunk) {
     for (int first = 0; first < channels; first += depth) {
         const range sources = up_to(first, depth, channels);
         if (!layout->prepare_targets) transform_filters(piece, sources, chunk, filters);
-        multiply_points(
-            b,
-            (product){b->tiles, sources.count, chunk.count,
-                      .a = b->sources + packed_at(tile_room(layout), channels, 0, first),
-                      .a_rows.stride = panel_width(channels), .a_columns = {table, 1}, .b = filters,
-                      .c = piece->buffers[TARGET_POINTS], .c_rows.stride = chunk_pitch(layout),
-                      .accumulate = first > 0, .b_is_narrow = narrow},
-            (planes){source_plane(layout), filter_plane(layout), target_plane(layout),
-                     packed_floats(tile_room(layout), sources.count),
-                     filter_plane(layout) / (narrow && depth <= NARROW_DEPTH ? 2 : 1)});
+        const product p = {.rows = b->tiles,
+                           .depth = sources.count,
+                           .columns = chunk.count,
+                           .a = b->sources + packed_at(room, channels, 0, first),
+                           .a_rows.stride = panel_width(channels),
+                           .a_columns = {table, 1},
+                           .b = filters,
+                           .b_is_narrow = narrow,
+                           .c = piece->buffers[TARGET_POINTS],
+                           .c_rows.stride = chunk_pitch(layout),
+                           .accumulate = first > 0};
+        const planes step = {.a = source_plane(layout),
+                             .a_floats = packed_floats(room, sources.count),
+                             .b = filter_plane(layout),
+                             .b_floats =
+                                 filter_plane(layout) / (narrow && depth <= NARROW_DEPTH ? 2 : 1),
+                             .c = target_plane(layout)};
+        multiply_points(b, p, step);
     }
     write_targets(piece, b->rows, chunk);
 }
 
 // With one band to a piece, each block of sums is finished at once, and they all share one place.
-static bool has_one_band(const conv_piece *piece) {
-    return piece->rows.count <= piece->layout->band;
+static float *sums_for(const conv_piece *piece, range chunk, range slice) {
+    const conv_layout *layout = piece->layout;
+    if (piece->rows.count <= layout->band) return piece->buffers[GRAD_POINTS];
+    const int slices = grd_ceil_div(layout->source.channels, SLICE);
+    const int block = (chunk.begin - piece->targets.begin) / CHUNK * slices + slice.begin / SLICE;
+    return piece->buffers[GRAD_POINTS] + points_of(layout) * grad_plane(layout) * block;
 }
 
 static void add_weight_grad(band *b, range chunk) {
     const conv_piece *piece = b->piece;
     const conv_layout *layout = piece->layout;
     const int outs = layout->source.channels, room = tile_room(layout);
-    const bool last = end_of(b->rows) == end_of(piece->rows);
     transform_partner(piece, b->rows, chunk);
     for (int out = 0; out < outs; out += SLICE) {
         const range slice = up_to(out, SLICE, outs);
-        const int block =
-            (chunk.begin - piece->targets.begin) / CHUNK * grd_ceil_div(outs, SLICE) + out / SLICE;
-        float *sums = piece->buffers[GRAD_POINTS] +
-                      (has_one_band(piece) ? 0 : points_of(layout) * grad_plane(layout) * block);
-        const int columns =
-            out > 0 ? grd_max(slice.count, PANEL) : slice.count; // later panels are whole
-
-        multiply_points(b,
-                        (product){chunk.count, b->tiles, columns,
-                                  .a = piece->buffers[TARGET_POINTS], .a_rows.stride = 1,
-                                  .a_columns.stride = chunk_pitch(layout),
-                                  .b = b->sources + packed_at(room, outs, 0, out), .b_depth = room,
-                                  .c = sums, .c_rows.stride = slice_pitch(layout),
-                                  .accumulate = b->rows.begin > piece->rows.begin},
-                        (planes){target_plane(layout), source_plane(layout), grad_plane(layout),
-                                 target_plane(layout), packed_floats(room, columns)});
-        if (last) write_weight_grad(piece, chunk, slice, sums);
+        const product p = {.rows = chunk.count,
+                           .depth = b->tiles,
+                           .columns = grd_max(slice.count, out ? PANEL : 0), // as b was packed
+                           .a = piece->buffers[TARGET_POINTS],
+                           .a_rows.stride = 1,
+                           .a_columns.stride = chunk_pitch(layout),
+                           .b = b->sources + packed_at(room, outs, 0, out),
+                           .b_depth = room,
+                           .c = sums_for(piece, chunk, slice),
+                           .c_rows.stride = slice_pitch(layout),
+                           .accumulate = b->rows.begin > piece->rows.begin};
+        const planes step = {.a = target_plane(layout),
+                             .a_floats = target_plane(layout),
+                             .b = source_plane(layout),
+                             .b_floats = packed_floats(room, p.columns),
+                             .c = grad_plane(layout)};
+        multiply_points(b, p, step);
+        if (end_of(b->rows) == end_of(piece->rows)) write_weight_grad(piece, chunk, slice, p.c);
     }
 }
 
@@ -138,8 +151,8 @@ static void add_weight_grad(band *b, range chunk) {
 static range rows_under(const conv_layout *layout, range rows, int height, int step, int seen) {
     int y[2];
     for (int i = 0; i < 2; i++) {
-        const int row =
-                      grd_min(rows.begin + i * rows.count, layout->conv.batch * layout->image_rows),
+        const int all = layout->conv.batch * layout->image_rows;
+        const int row = grd_min(i ? end_of(rows) : rows.begin, all),
                   top = row % layout->image_rows * step;
         y[i] = row / layout->image_rows * height + (top ? grd_min(top + seen, height) : 0);
     }
@@ -240,9 +253,13 @@ void winograd_layout(conv_layout *layout) {
     layout->band = even_block(rows, grd_ceil_div(tiles, across), 1);
     layout->source_block = sources;
     layout->target_block = weight_grad && wide ? CHUNK : targets;
-    layout->grad_parts = grd_max(grd_min(parts_for_16_pieces(layout), rows * across / 64),
-                                 wide ? 1 : grd_min(rows * across / 192, GRD_PARTS));
+    // Each part transforms its sums back, so it needs enough tiles. Thin layers can afford more
+    // parts.
+    const int all_tiles = rows * across,
+              fine_parts = wide ? 1 : grd_min(all_tiles / 192, GRD_PARTS);
+    layout->grad_parts = grd_max(grd_min(parts_for_16_pieces(layout), all_tiles / 64), fine_parts);
     layout->run = run;
+    // What several pieces would each transform is done once, beforehand.
     if (!few && layout->pass != GRD_WEIGHT_GRAD) layout->prepare_targets = prepare_filters;
     if (few || (wide && weight_grad)) layout->prepare_sources = prepare_sources;
     layout->shared_floats = shared_sources(layout, rows);
@@ -255,8 +272,6 @@ void winograd_layout(conv_layout *layout) {
     floats[TARGET_POINTS] = points_of(layout) * target_plane(layout);
     floats[FILTER_POINTS] = layout->prepare_targets ? 0 : points_of(layout) * filter_plane(layout);
     floats[FILTER_TAPS] = plane_of((size_t)TAP_DEPTH * CHUNK) * TAPS;
-    floats[GRAD_POINTS] = weight_grad ? points_of(layout) * grad_plane(layout) *
-                                            grd_ceil_div(layout->target_block, CHUNK) *
-                                            grd_ceil_div(sources, SLICE)
-                                      : 0;
+    const int blocks = grd_ceil_div(layout->target_block, CHUNK) * grd_ceil_div(sources, SLICE);
+    if (weight_grad) floats[GRAD_POINTS] = points_of(layout) * grad_plane(layout) * blocks;
 }
