@@ -36,6 +36,15 @@ static inline int even_block(int total, int most, int unit) {
     return grd_round_up(grd_ceil_div(total, grd_ceil_div(total, most)), unit);
 }
 
+// The rows in a band, about `wanted`. If there are few bands, their number is a power of two, which
+// the usual numbers of threads share evenly.
+static inline int band_rows(int rows, int wanted) {
+    const int bands = grd_ceil_div(rows, wanted);
+    int power = 1;
+    while (3 * power < 2 * bands) power *= 2;
+    return grd_ceil_div(rows, bands < 48 ? power : bands);
+}
+
 typedef struct {
     int height, width, channels;
 } extent;

@@ -310,8 +310,8 @@ void direct_layout(conv_layout *layout) {
     const bool large = (size_t)conv->in_channels * conv->out_channels >= (size_t)128 * 256;
     const int wanted = large && !weight_grad ? 512 : 192;
     layout->image_rows = layout->target.height;
-    layout->band = even_block(conv->max_batch * layout->image_rows,
-                              grd_ceil_div(wanted, layout->target.width), 1);
+    layout->band =
+        band_rows(conv->max_batch * layout->image_rows, grd_ceil_div(wanted, layout->target.width));
     layout->source_block = weight_grad ? s.depth : layout->source.channels;
     layout->target_block =
         weight_grad ? even_block(layout->target.channels, GRAD_BLOCK, SLICE) : WIDEST;

@@ -250,7 +250,7 @@ void winograd_layout(conv_layout *layout) {
     const double filters = (double)sources * targets;
     const bool wide = filters > 128 * 128, few = wide && rows <= FEW_TILES / across;
     const int tiles = few ? FEW_TILES : wide && weight_grad ? 128 : 48;
-    layout->band = even_block(rows, grd_ceil_div(tiles, across), 1);
+    layout->band = band_rows(rows, grd_ceil_div(tiles, across));
     layout->source_block = sources;
     layout->target_block = weight_grad && wide ? CHUNK : targets;
     // Each part transforms its sums back, so it needs enough tiles. Thin layers can afford more
