@@ -54,15 +54,20 @@ static int list(arguments *args, grd_error *error) {
     const int only =
         args->word ? grd_find_name("topic", args->word, grd_word_at, topics, error) : -1;
     if (args->word && only < 0) return EXIT_USAGE;
-    json_t *all = json_object();
-    for (int i = 0; topics[i]; i++) {
-        json_object_set_new(all, topics[i], registry_json(registries[i], error));
-        if (is_on(args, "json") || (args->word && i != only)) continue;
-        if (!args->word) printf("%s== %s ==\n", i ? "\n" : "", topics[i]);
-        print_registry(registries[i]);
+    if (is_on(args, "json")) {
+        json_t *result = args->word ? registry_json(registries[only], error) : json_object();
+        for (int i = 0; !args->word && topics[i]; i++)
+            json_object_set_new(result, topics[i], registry_json(registries[i], error));
+        print_json(result);
+        json_decref(result);
+    } else if (args->word) {
+        print_registry(registries[only]);
+    } else {
+        for (int i = 0; topics[i]; i++) {
+            printf("%s== %s ==\n", i ? "\n" : "", topics[i]);
+            print_registry(registries[i]);
+        }
     }
-    if (is_on(args, "json")) print_json(args->word ? json_object_get(all, topics[only]) : all);
-    json_decref(all);
     return EXIT_SUCCESS;
 }
 

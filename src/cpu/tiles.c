@@ -54,16 +54,16 @@ void transform_sources(const conv_piece *piece, range rows, float *points) {
     const int across = tiles_across(layout), room = tile_room(layout),
               channels = layout->source.channels;
     const int pitch = odd_pitch(channels), width = source_width(layout);
-    const tile_row t = {piece->source,
-                        layout->source,
-                        {0, channels},
-                        s->span,
-                        s->step,
-                        source_padding(layout, layout->conv.y),
-                        source_padding(layout, layout->conv.x),
-                        piece->buffers[SOURCE_ROWS],
-                        pitch,
-                        (size_t)width * pitch};
+    const tile_row t = {.source = piece->source,
+                        .image = layout->source,
+                        .channels = {0, channels},
+                        .side = s->span,
+                        .step = s->step,
+                        .pad_y = source_padding(layout, layout->conv.y),
+                        .pad_x = source_padding(layout, layout->conv.x),
+                        .pixels = piece->buffers[SOURCE_ROWS],
+                        .pitch = pitch,
+                        .row_floats = (size_t)width * pitch};
     const size_t plane = source_plane(layout);
     for (int row = rows.begin, tile = row % layout->band * across; row < end_of(rows); row++) {
         const bool first = row == piece->rows.begin;
@@ -83,16 +83,14 @@ void transform_sources(const conv_piece *piece, range rows, float *points) {
 static tile_row target_rows(const conv_piece *piece, range chunk) {
     const conv_layout *layout = piece->layout;
     const int side = scheme_of(layout)->tile, pitch = chunk_pitch(layout);
-    return (tile_row){piece->partner,
-                      layout->target,
-                      chunk,
-                      side,
-                      side,
-                      0,
-                      0,
-                      piece->buffers[TARGET_ROWS],
-                      pitch,
-                      (size_t)tiles_across(layout) * side * pitch};
+    return (tile_row){.source = piece->partner,
+                      .image = layout->target,
+                      .channels = chunk,
+                      .side = side,
+                      .step = side,
+                      .pixels = piece->buffers[TARGET_ROWS],
+                      .pitch = pitch,
+                      .row_floats = (size_t)tiles_across(layout) * side * pitch};
 }
 
 void transform_partner(const conv_piece *piece, range rows, range chunk) {
