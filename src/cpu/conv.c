@@ -50,7 +50,7 @@ static division divide(const grd_device *device, const grd_conv *conv, grd_conv_
     division d = {.layout = {*conv, pass, backward, narrow, backward ? out : in,
                              .target = backward ? in : out}};
     conv_layout *layout = &d.layout;
-    (winograd ? winograd_layout : direct_layout)(layout);
+    (winograd ? winograd_layout : thin_pays(layout) ? thin_layout : direct_layout)(layout);
 
     d.bands = grd_ceil_div(conv->batch * layout->image_rows, layout->band);
     d.parts = grd_clamp(pass & GRD_WEIGHT_GRAD ? layout->grad_parts : GRD_PARTS, 1, d.bands);
@@ -111,11 +111,20 @@ static conv_piece piece_for(const division *d, int thread) {
     return piece;
 }
 
-static void prepare_targets(const void *context, int index, int thread) {
-    const division *d = context;
-    conv_piece piece = piece_for(d, thread);
-    piece.targets = up_to(index * SLICE, SLICE, d->layout.target.channels);
-    d->layout.prepare_targets(&piece);
+typedef struct {
+    const division *division;
+    piece_work *work;
+} filter_job;
+
+static void prepare_part(const void *context, int part, int thread) {
+    const filter_job *job = context;
+    conv_piece piece = piece_for(job->division, thread);
+    piece.part = part;
+    job->work(&piece);
+}
+
+static void prepare(const grd_device *device, const division *d, preparation p) {
+    grd_parallel(device, p.parts, prepare_part, &(filter_job){d, p.work});
 }
 
 static void prepare_sources(const void *context, int part, int thread) {
@@ -177,8 +186,8 @@ static void run_pass(const grd_device *device, const grd_conv_job *job, grd_conv
         d.bias_grad.total = job->bias_grad;
         d.bias_grad.copies = d.weight_grad.copies + copies_floats(&d.weight_grad);
     }
-    if (d.layout.prepare_targets)
-        grd_parallel(device, grd_ceil_div(d.layout.target.channels, SLICE), prepare_targets, &d);
+    prepare(device, &d, d.layout.prepare_filters);
+    prepare(device, &d, d.layout.round_filters);
     grd_parallel(device, d.source_parts, prepare_sources, &d);
     grd_parallel(device, d.parts * d.source_blocks * d.target_blocks, run_piece, &d);
     sum_parts(device, &d.weight_grad);

@@ -10,6 +10,8 @@
 #include "src/cpu/gemm.h"
 
 #define direct_layout PER_ISA(direct_layout)
+#define thin_layout PER_ISA(thin_layout)
+#define thin_pays PER_ISA(thin_pays)
 #define winograd_layout PER_ISA(winograd_layout)
 #define winograd_pays PER_ISA(winograd_pays)
 #define pack_filters PER_ISA(pack_filters)
@@ -59,6 +61,12 @@ typedef struct conv_piece conv_piece;
 
 typedef void piece_work(const conv_piece *piece);
 
+// Work on the filters, in parts that know only their number. Absent without parts.
+typedef struct {
+    piece_work *work;
+    int parts;
+} preparation;
+
 // How an algorithm cuts up one pass. It depends on the shape and the largest batch alone.
 typedef struct {
     grd_conv conv;
@@ -74,10 +82,11 @@ typedef struct {
     int grad_parts;                 // the most parts of a weight gradient
     size_t buffers[MAX_BUFFERS];    // each thread's, in floats
     piece_work *run;
-    // Memory for all threads. Before any piece runs, it is filled by slices of the target channels,
-    // and by parts of the source's rows; those then take the bias's gradient.
+    // Memory for all threads. Before any piece runs, it is filled from the filters, and by parts of
+    // the source's rows; those then take the bias's gradient.
     size_t shared_floats;
-    piece_work *prepare_targets, *prepare_sources;
+    preparation prepare_filters, round_filters;
+    piece_work *prepare_sources;
 } conv_layout;
 
 // One thread's share at a time.
@@ -102,6 +111,8 @@ static inline int parts_for_16_pieces(const conv_layout *layout) {
 }
 
 void direct_layout(conv_layout *layout);
+void thin_layout(conv_layout *layout);
+bool thin_pays(const conv_layout *layout);
 void winograd_layout(conv_layout *layout);
 bool winograd_pays(const grd_conv *conv);
 

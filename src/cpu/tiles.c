@@ -44,7 +44,7 @@ INLINE square across_planes(float *corner, int side, size_t plane) {
 INLINE void run(transform *t, square from, square to, int floats) { t(&from, &to, floats); }
 
 static int source_padding(const conv_layout *layout, grd_axis axis) {
-    if (scheme_of(layout) == &map_2x2) return 0; // it has its padding built in
+    if (scheme_of(layout)->pads_itself) return 0;
     return layout->backward ? (FILTER - 1 - axis.padding) / axis.stride : axis.padding;
 }
 
@@ -131,23 +131,22 @@ void write_targets(const conv_piece *piece, range rows, range chunk) {
     }
 }
 
-void transform_filters(const conv_piece *piece, range sources, range chunk, float *points) {
+void transform_filters(const conv_piece *piece, range sources, range block, range chunk,
+                       float *points) {
     const conv_layout *layout = piece->layout;
     const scheme *s = scheme_of(layout);
-    const int depth = sources.count;
     const size_t plane = filter_plane(layout), tap_plane = plane_of((size_t)TAP_DEPTH * CHUNK);
     float *taps = piece->buffers[FILTER_TAPS];
-    for (int first = 0; first < depth; first += TAP_DEPTH) {
-        const range block = up_to(sources.begin + first, TAP_DEPTH, end_of(sources));
-        for (int tap = 0; tap < TAPS; tap++)
-            pack_filters(piece, layout->backward ? TAPS - 1 - tap : tap, block, chunk,
-                         taps + tap * tap_plane);
-        for (int c = 0; c < chunk.count; c += PANEL)
-            run(s->from_filter,
-                across_planes(taps + packed_at(block.count, chunk.count, 0, c), FILTER, tap_plane),
-                across_planes(points + packed_at(depth, chunk.count, first, c), s->points, plane),
-                block.count * panel_width(chunk.count));
-    }
+    for (int tap = 0; tap < TAPS; tap++)
+        pack_filters(piece, layout->backward ? TAPS - 1 - tap : tap, block, chunk,
+                     taps + tap * tap_plane);
+    for (int c = 0; c < chunk.count; c += PANEL)
+        run(s->from_filter,
+            across_planes(taps + packed_at(block.count, chunk.count, 0, c), FILTER, tap_plane),
+            across_planes(points +
+                              packed_at(sources.count, chunk.count, block.begin - sources.begin, c),
+                          s->points, plane),
+            block.count * panel_width(chunk.count));
 }
 
 void write_weight_grad(const conv_piece *piece, range chunk, range slice, float *points) {

@@ -108,7 +108,7 @@ const scheme stride_1 = {6,
                          filter_to_points_2d,
                          points_to_filter_2d,
                          output_to_points_2d,
-                         points_to_output_2d};
+                         .to_target = points_to_output_2d};
 
 // ---- Stride 2 ----
 //
@@ -199,7 +199,7 @@ IN_2D(points_to_dense, 9, 8)
 IN_2D(dense_output_to_points, 8, 9)
 
 const scheme stride_2_forward = {
-    9, 8, 9, 4, dense_to_points_2d, taps_to_points_2d, NULL, NULL, points_to_sparse_2d};
+    9, 8, 9, 4, dense_to_points_2d, taps_to_points_2d, .to_target = points_to_sparse_2d};
 const scheme stride_2_backward = {5,
                                   4,
                                   9,
@@ -208,7 +208,7 @@ const scheme stride_2_backward = {5,
                                   taps_to_points_2d,
                                   points_to_taps_2d,
                                   dense_output_to_points_2d,
-                                  points_to_dense_2d};
+                                  .to_target = points_to_dense_2d};
 
 // ---- 2x2 maps ----
 //
@@ -255,4 +255,5 @@ const scheme map_2x2 = {2,
                         taps_to_differences_2d,
                         differences_to_taps_2d,
                         two_outputs_to_points_2d,
-                        points_to_two_2d};
+                        points_to_two_2d,
+                        .pads_itself = true};

@@ -10,7 +10,7 @@ enum {
 
 // Shared memory holds the filters' points, if they are prepared, and then the source's.
 static size_t shared_filters(const conv_layout *layout, int channels) {
-    return layout->prepare_targets
+    return layout->prepare_filters.work
                ? points_of(layout) * filter_plane(layout) * grd_ceil_div(channels, CHUNK)
                : 0;
 }
@@ -21,18 +21,22 @@ static size_t shared_sources(const conv_layout *layout, int rows) {
            points_of(layout) * source_plane(layout) * bands;
 }
 
-static bool filters_are_narrow(const conv_layout *layout) {
-    return layout->narrow && layout->prepare_targets &&
-           can_narrow_panel(layout->source.channels, CHUNK);
-}
-
+// A part is a block of source channels, by a chunk.
 static void prepare_filters(const conv_piece *piece) {
     const conv_layout *layout = piece->layout;
-    float *points = piece->shared + shared_filters(layout, piece->targets.begin);
-    transform_filters(piece, (range){0, layout->source.channels}, piece->targets, points);
-    for (int point = 0; filters_are_narrow(layout) && point < points_of(layout); point++)
-        narrow_panel(points + filter_plane(layout) * point, layout->source.channels,
-                     piece->targets.count);
+    const int sources = layout->source.channels, blocks = grd_ceil_div(sources, TAP_DEPTH);
+    const range chunk = up_to(piece->part / blocks * CHUNK, CHUNK, layout->target.channels);
+    transform_filters(piece, (range){0, sources},
+                      up_to(piece->part % blocks * TAP_DEPTH, TAP_DEPTH, sources), chunk,
+                      piece->shared + shared_filters(layout, chunk.begin));
+}
+
+// A part is a point of a chunk.
+static void round_filters(const conv_piece *piece) {
+    const conv_layout *layout = piece->layout;
+    const int first = piece->part / points_of(layout) * CHUNK;
+    narrow_panel(piece->shared + filter_plane(layout) * piece->part, layout->source.channels,
+                 up_to(first, CHUNK, layout->target.channels).count);
 }
 
 static void prepare_sources(const conv_piece *piece) {
@@ -81,13 +85,15 @@ static void add_targets(band *b, range chunk) {
     const conv_layout *layout = piece->layout;
     const int channels = layout->source.channels, depth = filter_depth(layout);
     const int room = tile_room(layout);
-    const bool narrow = filters_are_narrow(layout);
+    const bool narrow = layout->round_filters.work;
     const int32_t *table = depth > PANEL ? (const int32_t *)piece->buffers[SOURCE_TABLE] : NULL;
-    float *filters = layout->prepare_targets ? piece->shared + shared_filters(layout, chunk.begin)
-                                             : piece->buffers[FILTER_POINTS];
+    float *filters = layout->prepare_filters.work
+                         ? piece->shared + shared_filters(layout, chunk.begin)
+                         : piece->buffers[FILTER_POINTS];
     for (int first = 0; first < channels; first += depth) {
         const range sources = up_to(first, depth, channels);
-        if (!layout->prepare_targets) transform_filters(piece, sources, chunk, filters);
+        for (int c = first; !layout->prepare_filters.work && c < end_of(sources); c += TAP_DEPTH)
+            transform_filters(piece, sources, up_to(c, TAP_DEPTH, end_of(sources)), chunk, filters);
         const product p = {.rows = b->tiles,
                            .depth = sources.count,
                            .columns = chunk.count,
@@ -181,7 +187,7 @@ static void look_ahead(band *b, range chunk) {
             b->ahead, piece->source,
             row_span((range){next.begin + first, end - first}, layout->source, piece->sources));
     }
-    if (!layout->prepare_targets)
+    if (!layout->prepare_filters.work)
         expect_filters(b->ahead, piece, (range){0, TAPS}, piece->sources,
                        up_to(end_of(chunk), CHUNK, layout->target.channels));
     spread_over(b->ahead, (double)points_of(layout) * b->tiles * piece->sources.count *
@@ -260,7 +266,13 @@ void winograd_layout(conv_layout *layout) {
     layout->grad_parts = grd_max(grd_min(parts_for_16_pieces(layout), all_tiles / 64), fine_parts);
     layout->run = run;
     // What several pieces would each transform is done once, beforehand.
-    if (!few && layout->pass != GRD_WEIGHT_GRAD) layout->prepare_targets = prepare_filters;
+    if (!few && layout->pass != GRD_WEIGHT_GRAD) {
+        const int chunks = grd_ceil_div(targets, CHUNK);
+        layout->prepare_filters =
+            (preparation){prepare_filters, chunks * grd_ceil_div(sources, TAP_DEPTH)};
+        if (layout->narrow && can_narrow_panel(sources, CHUNK))
+            layout->round_filters = (preparation){round_filters, chunks * points_of(layout)};
+    }
     if (few || (wide && weight_grad)) layout->prepare_sources = prepare_sources;
     layout->shared_floats = shared_sources(layout, rows);
 
@@ -270,7 +282,8 @@ void winograd_layout(conv_layout *layout) {
     floats[SOURCE_POINTS] = layout->prepare_sources ? 0 : points_of(layout) * source_plane(layout);
     floats[SOURCE_TABLE] = sources;
     floats[TARGET_POINTS] = points_of(layout) * target_plane(layout);
-    floats[FILTER_POINTS] = layout->prepare_targets ? 0 : points_of(layout) * filter_plane(layout);
+    floats[FILTER_POINTS] =
+        layout->prepare_filters.work ? 0 : points_of(layout) * filter_plane(layout);
     floats[FILTER_TAPS] = plane_of((size_t)TAP_DEPTH * CHUNK) * TAPS;
     const int blocks = grd_ceil_div(layout->target_block, CHUNK) * grd_ceil_div(sources, SLICE);
     if (weight_grad) floats[GRAD_POINTS] = points_of(layout) * grad_plane(layout) * blocks;

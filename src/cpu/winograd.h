@@ -38,6 +38,7 @@ typedef struct {
     int span, step;   // of the source's tiles, which overlap
     int points, tile; // the target's tiles do not
     transform *from_source, *from_filter, *to_filter, *from_target, *to_target;
+    bool pads_itself; // its transforms stand in for the padding
 } scheme;
 
 extern const scheme stride_1, stride_2_forward, stride_2_backward, map_2x2;
@@ -94,7 +95,7 @@ static inline int tile_room(const conv_layout *layout) {
 // Filters that are transformed as they are needed should not leave the cache. For a short band,
 // whose sums stay there too, that is worth taking the source channels a slice at a time.
 static inline int filter_depth(const conv_layout *layout) {
-    const bool sliced = !layout->prepare_targets && tile_room(layout) < SHORT_BAND;
+    const bool sliced = !layout->prepare_filters.work && tile_room(layout) < SHORT_BAND;
     return grd_min(layout->source.channels, sliced ? SLICE : INT32_MAX);
 }
 
@@ -118,7 +119,9 @@ static inline size_t grad_plane(const conv_layout *layout) {
 // `rows` lie in one band, and a piece's must come in order. This also takes the bias's gradient.
 void transform_sources(const conv_piece *piece, range rows, float *points);
 void transform_partner(const conv_piece *piece, range rows, range chunk);
-void transform_filters(const conv_piece *piece, range sources, range chunk, float *points);
+// Fills the rows of `block`, at most TAP_DEPTH of them, in matrices of [sources][chunk].
+void transform_filters(const conv_piece *piece, range sources, range block, range chunk,
+                       float *points);
 
 void write_targets(const conv_piece *piece, range rows, range chunk);
 void write_weight_grad(const conv_piece *piece, range chunk, range slice, float *points);

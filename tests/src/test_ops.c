@@ -84,6 +84,13 @@ static grd_tensor *conv_large_image(grd_graph *graph, dice *d, int *batch) {
     return conv(x, d, 8, size, PICK(d, 1, 2), size / 2);
 }
 
+static grd_tensor *conv_few_channels(grd_graph *graph, dice *d, int *batch) {
+    *batch = PICK(d, 1, 3, 20);
+    const int size = PICK(d, 2, 3, 5, 5, 7), in = PICK(d, 1, 3, 6, 16), out = roll(d, 1, 8);
+    grd_tensor *x = image(graph, d, in, size, *batch < 10 ? 50 : 14);
+    return conv(x, d, out, size, 1, roll(d, 0, size - 1));
+}
+
 static grd_tensor *linear(grd_graph *graph, dice *d, int *batch) {
     *batch = PICK(d, 1, 2, 5, 6, 7, 8, 11, 12, 13, 64, 200);
     grd_tensor *x = roll(d, 0, 1) ? image(graph, d, roll_channels(d), 1, 4)
@@ -157,6 +164,7 @@ int main(void) {
                                        FAMILY(conv_wide_and_many, 1),
                                        FAMILY(conv_deep_and_many, 1),
                                        FAMILY(conv_large_image, 6),
+                                       FAMILY(conv_few_channels, 40),
                                        FAMILY(linear, 50),
                                        FAMILY(batch_norm, 40),
                                        FAMILY(relu, 30),
