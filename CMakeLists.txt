@@ -22,10 +22,11 @@ add_compile_options(-Wall -Wextra -Wpedantic $<$<BOOL:${GRADUS_WERROR}>:-Werror>
 # The compiler may vectorise roots and choices, but never reorder or fuse arithmetic.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
 include_directories(. include)
-link_libraries(OpenMP::OpenMP_C ZLIB::ZLIB PkgConfig::JANSSON m)
+link_libraries(OpenMP::OpenMP_C ZLIB::ZLIB PkgConfig::JANSSON m ${CMAKE_DL_LIBS})
 
 file(GLOB library_sources CONFIGURE_DEPENDS
-     src/*.c src/ops/*.c nn/*.c nn/models/*.c optim/*.c datasets/*.c train/*.c)
+     src/*.c src/ops/*.c nn/*.c nn/models/*.c optim/*.c optim/rules/*.c
+     datasets/*.c train/*.c)
 add_library(libgradus STATIC ${library_sources} src/cpu/device.c)
 set_target_properties(libgradus PROPERTIES OUTPUT_NAME gradus)
 
@@ -47,6 +48,7 @@ endif()
 file(GLOB app_sources CONFIGURE_DEPENDS apps/*.c)
 add_executable(gradus ${app_sources})
 target_link_libraries(gradus libgradus)
+set_target_properties(gradus PROPERTIES ENABLE_EXPORTS ON) # plug-ins call back into it
 
 if(GRADUS_TESTS)
   enable_testing()

@@ -59,12 +59,19 @@ static void print_profile(const grd_learner *learner, const grd_plan *plan) {
 
 static void measure(const arguments *args, grd_learner *learner, grd_shape input) {
     note_precision(learner, &args->config);
-    const bool evaluating = is_on(args, "eval");
+    const bool evaluating = is_on(args, "eval"), updating = is_on(args, "update");
     const grd_phase *phase = evaluating ? &learner->evaluation : &learner->training;
-    const grd_timing timing = grd_time_phase(learner, phase, (int)grd_number(&args->own, "steps"),
-                                             grd_number(&args->own, "seconds"));
+    const grd_timing timing =
+        grd_time(learner,
+                 updating     ? GRD_TIME_UPDATE
+                 : evaluating ? GRD_TIME_EVALUATION
+                              : GRD_TIME_TRAINING,
+                 (int)grd_number(&args->own, "steps"), grd_number(&args->own, "seconds"));
     const double rate = learner->max_batch / timing.median_seconds;
-    const double gflops = rate * forward_flops(learner->graph) * (evaluating ? 1e-9 : 3e-9);
+    const double gflops = rate * forward_flops(learner->graph) *
+                          (updating     ? 0
+                           : evaluating ? 1e-9
+                                        : 3e-9);
     const char *model = grd_config_text(&args->config, "model"),
                *isa = grd_isa_name(learner->device.isa);
     if (is_on(args, "json")) {
@@ -82,10 +89,16 @@ static void measure(const arguments *args, grd_learner *learner, grd_shape input
     if (is_on(args, "profile")) print_profile(learner, phase->plan);
     printf("%s, %s, batch %d, %s\n", model, as_shape(input).text, learner->max_batch,
            as_device(learner).text);
-    printf("%s images/s in %s: %.2f ms a step (median of %d), %s GFLOP/s, %s MB\n",
-           with_commas(rate).text, evaluating ? "evaluation" : "training",
-           1e3 * timing.median_seconds, timing.steps, with_commas(gflops).text,
-           with_commas(peak_memory_bytes() / 1e6).text);
+    if (updating)
+        printf("%.3f ms an update of %s parameters by %s (median of %d)\n",
+               1e3 * timing.median_seconds,
+               with_commas((double)grd_graph_size(learner->graph)).text,
+               learner->rules.spec.kind->name, timing.steps);
+    else
+        printf("%s images/s in %s: %.2f ms a step (median of %d), %s GFLOP/s, %s MB\n",
+               with_commas(rate).text, evaluating ? "evaluation" : "training",
+               1e3 * timing.median_seconds, timing.steps, with_commas(gflops).text,
+               with_commas(peak_memory_bytes() / 1e6).text);
 }
 
 static int bench(arguments *args, grd_error *error) {
@@ -94,7 +107,7 @@ static int bench(arguments *args, grd_error *error) {
     grd_shape input;
     if (parse_shape(grd_spec_get(&args->own, "input")->text, &input, error) &&
         grd_config_set(config, "model", "resnet20", GRD_DEFAULT, error) &&
-        grd_config_complete(config, error) &&
+        grd_config_complete(config, error) && grd_config_optimizer(config, &learner.rules, error) &&
         grd_learner_open(&learner, config, input, (int)grd_number(&args->own, "classes"),
                          (int)grd_config_number(config, "batch-size"), error))
         measure(args, &learner, input);
@@ -108,6 +121,7 @@ static const grd_option options[] = {
     {"seconds", GRD_REAL, "3", "[0, 3600]", "how long to measure"},
     {"steps", GRD_INTEGER, NULL, "[1, 10000]", "measure this many steps instead"},
     {"eval", GRD_SWITCH, "false", NULL, "time evaluation instead of training"},
+    {"update", GRD_SWITCH, "false", NULL, "time the optimizer's update alone"},
     {"profile", GRD_SWITCH, "false", NULL, "show the time of each layer and pass"},
     {"json", GRD_SWITCH, "false", NULL, "print the result as JSON"},
     {0}};
@@ -118,6 +132,7 @@ const command bench_command = {
     .examples = "  gradus bench --model resnet18 --input 3x32x32 --batch-size 128\n"
                 "  gradus bench --model mlp --input 1x28x28 --optimizer adam --json\n"
                 "  gradus bench --model vgg11-bn --profile\n",
-    .run_options = (const char *const[]){"model", "optimizer", "lr", "weight-decay", "batch-size",
-                                         "seed", "precision", "threads", NULL},
+    .run_options =
+        (const char *const[]){"model", "optimizer", "lr", "weight-decay", "clip", "group",
+                              "batch-size", "seed", "precision", "threads", NULL},
     .run = bench};

@@ -22,7 +22,7 @@ typedef struct {
     int (*run)(arguments *args, grd_error *error);
 } command;
 
-extern const command train_command, bench_command, list_command;
+extern const command train_command, probe_command, bench_command, list_command;
 
 // flags.c: argv[0] is the command's name, already parsed into args->own.
 bool parse_flags(arguments *args, int argc, char **argv, grd_error *error);

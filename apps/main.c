@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&train_command, &bench_command, &list_command};
+static const command *const commands[] = {&train_command, &probe_command, &bench_command,
+                                          &list_command};
 
 static const grd_kind *command_at(int index) {
     return index < GRD_COUNT(commands) ? &commands[index]->kind : NULL;

@@ -11,10 +11,10 @@
 enum { LONGEST_BAR = 30 };
 static const double seconds_between_draws = 0.1;
 
-progress_display start_display(const grd_run *run) {
+progress_bar start_bar(void) {
     const char *kind = getenv("TERM");
-    return (progress_display){run, isatty(STDERR_FILENO) && !(kind && strcmp(kind, "dumb") == 0),
-                              grd_seconds(), 0};
+    return (progress_bar){isatty(STDERR_FILENO) && !(kind && strcmp(kind, "dumb") == 0),
+                          grd_seconds(), 0, .done_before = -1};
 }
 
 static int terminal_width(void) {
@@ -30,31 +30,39 @@ static short_text epoch_label(const grd_run *run, const grd_progress *progress) 
     return label;
 }
 
-void show_step(progress_display *display, const grd_progress *progress) {
+void show_bar(progress_bar *bar, const char *label, double done, const char *figures) {
     const double now = grd_seconds();
-    if (!display->terminal || now - display->drawn_at < seconds_between_draws) return;
-    display->drawn_at = now;
+    if (bar->done_before < 0) *bar = (progress_bar){bar->terminal, now, now, done};
+    if (!bar->terminal || now - bar->drawn_at < seconds_between_draws || done <= bar->done_before)
+        return;
+    bar->drawn_at = now;
 
-    const double done = (double)progress->steps / (double)display->run->schedule.steps;
-    char line[256] = "", figures[128] = "";
-    grd_append(figures, sizeof figures, "%3.0f%%  loss %.3f  %s images/s  %s left", 100 * done,
-               grd_mean_loss(progress->train),
-               with_commas((double)progress->images / progress->train_seconds).text,
-               as_duration((now - display->start) * (1 - done) / done).text);
-    grd_append(line, sizeof line, "%s [", epoch_label(display->run, progress).text);
-    const int width = terminal_width() - 1, bar = grd_clamp(width - 66, 0, LONGEST_BAR);
-    for (int i = 0; i < bar; i++)
-        grd_append(line, sizeof line, "%c", i + 0.5 < done * bar ? '#' : '.');
-    grd_append(line, sizeof line, "] %s", figures);
+    char line[512] = "";
+    grd_append(line, sizeof line, "%s [", label);
+    const int width = terminal_width() - 1;
+    const int length = grd_clamp(width - 55 - (int)strlen(label), 0, LONGEST_BAR);
+    for (int i = 0; i < length; i++)
+        grd_append(line, sizeof line, "%c", i + 0.5 < done * length ? '#' : '.');
+    grd_append(line, sizeof line, "] %3.0f%%  %s left  %s", 100 * done,
+               as_duration((now - bar->start) * (1 - done) / (done - bar->done_before)).text,
+               figures);
     fprintf(stderr, "\r%.*s\033[K", width, line);
 }
 
-void clear_bar(const progress_display *display) {
-    if (display->terminal) fputs("\r\033[K", stderr);
+void clear_bar(const progress_bar *bar) {
+    if (bar->terminal) fputs("\r\033[K", stderr);
 }
 
-void show_epoch(const progress_display *display, const grd_progress *progress) {
-    clear_bar(display);
+void show_step(progress_bar *bar, const grd_run *run, const grd_progress *progress) {
+    char figures[128] = "";
+    grd_append(figures, sizeof figures, "loss %.3f  %s images/s", grd_mean_loss(progress->train),
+               with_commas((double)progress->images / progress->train_seconds).text);
+    show_bar(bar, epoch_label(run, progress).text,
+             (double)progress->steps / (double)run->schedule.steps, figures);
+}
+
+void show_epoch(const progress_bar *bar, const grd_run *run, const grd_progress *progress) {
+    clear_bar(bar);
     const char *const names[] = {"train", "val", "test"};
     const grd_score scores[] = {progress->train, progress->validation, progress->test};
     char line[256] = "";
@@ -62,6 +70,6 @@ void show_epoch(const progress_display *display, const grd_progress *progress) {
         if (scores[i].images)
             grd_append(line, sizeof line, "  %s %5.2f%% (loss %.4f)", names[i],
                        grd_accuracy(scores[i]), grd_mean_loss(scores[i]));
-    fprintf(stderr, "%s%s  %s\n", epoch_label(display->run, progress).text, line,
+    fprintf(stderr, "%s%s  %s\n", epoch_label(run, progress).text, line,
             as_duration(progress->epoch_seconds).text);
 }

@@ -1,18 +1,22 @@
-// A run's progress on standard error: a bar on a terminal, and a line per epoch everywhere.
+// Progress on standard error: a bar on a terminal, and a line per epoch everywhere.
 #ifndef GRADUS_PROGRESS_H
 #define GRADUS_PROGRESS_H
 
 #include "train/run.h"
 
 typedef struct {
-    const grd_run *run;
     bool terminal;
     double start, drawn_at;
-} progress_display;
+    double done_before; // at the start, which a resumed run does not begin from
+} progress_bar;
 
-progress_display start_display(const grd_run *run);
-void show_step(progress_display *display, const grd_progress *progress);
-void show_epoch(const progress_display *display, const grd_progress *progress);
-void clear_bar(const progress_display *display);
+progress_bar start_bar(void);
+
+// `done` runs from 0 to 1.
+void show_bar(progress_bar *bar, const char *label, double done, const char *figures);
+void clear_bar(const progress_bar *bar);
+
+void show_step(progress_bar *bar, const grd_run *run, const grd_progress *progress);
+void show_epoch(const progress_bar *bar, const grd_run *run, const grd_progress *progress);
 
 #endif

@@ -49,7 +49,4 @@ void note_precision(const grd_learner *learner, const grd_config *config) {
               stderr);
 }
 
-void print_json(const json_t *value) {
-    json_dumpf(value, stdout, GRD_JSON_STYLE);
-    putchar('\n');
-}
+void print_json(const json_t *value) { grd_write_json(stdout, value); }

@@ -3,6 +3,7 @@
 #include "apps/progress.h"
 #include "train/timing.h"
 
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -20,12 +21,14 @@ static void catch_signals(void) {
     sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
 }
 
-static bool on_step(void *display, const grd_progress *progress) {
-    show_step(display, progress);
+static bool on_step(void *bar, const grd_run *run, const grd_progress *progress) {
+    show_step(bar, run, progress);
     return !caught_signal;
 }
 
-static void on_epoch(void *display, const grd_progress *progress) { show_epoch(display, progress); }
+static void on_epoch(void *bar, const grd_run *run, const grd_progress *progress) {
+    show_epoch(bar, run, progress);
+}
 
 static void describe(const grd_run *run) {
     const grd_learner *learner = &run->learner;
@@ -38,20 +41,29 @@ static void describe(const grd_run *run) {
             as_shape(run->dataset->train.shape).text, run->dataset->classes);
     fprintf(stderr, "model      %s: %s parameters\n", grd_config_text(run->config, "model"),
             with_commas((double)grd_graph_size(learner->graph)).text);
-    fprintf(stderr, "optimizer  %s: lr %g, weight decay %g, %s schedule, %s steps of %d images\n",
-            learner->rule.kind->name, grd_number(&learner->rule, "lr"),
-            grd_number(&learner->rule, "weight-decay"), run->schedule.spec.kind->name,
-            with_commas((double)run->schedule.steps).text, learner->max_batch);
+    fprintf(
+        stderr, "optimizer  %s: lr %g, weight decay %g, %s schedule, %s steps of %s images\n",
+        learner->rules.spec.kind->name, grd_number(&learner->rules.spec, "lr"),
+        grd_number(&learner->rules.spec, "weight-decay"), run->schedule.spec.kind->name,
+        with_commas((double)run->schedule.steps).text,
+        with_commas(fmin((double)learner->max_batch * learner->accumulate, run->train.count)).text);
+    for (int i = 0; i < learner->rules.group_count; i++) {
+        const grd_group *group = &learner->rules.groups[i];
+        fprintf(stderr, "group      %s: %s, lr %g, weight decay %g\n", group->pattern,
+                group->spec.kind->name, grd_number(&group->spec, "lr"),
+                grd_number(&group->spec, "weight-decay"));
+    }
     fprintf(stderr, "device     %s\n", as_device(learner).text);
 }
 
 static void dry_run(grd_run *run, bool json) {
     grd_learner *learner = &run->learner;
-    const double step = grd_time_phase(learner, &learner->training, 0, 0.3).median_seconds;
-    const double batch = grd_time_phase(learner, &learner->evaluation, 0, 0.1).median_seconds;
+    const double step = grd_time(learner, GRD_TIME_TRAINING, 0, 0.3).median_seconds;
+    const double batch = grd_time(learner, GRD_TIME_EVALUATION, 0, 0.1).median_seconds;
     const double evaluated = (double)run->epochs * (run->validation.count + run->test.count);
-    const double seconds =
-        step * (double)run->schedule.steps + batch * evaluated / learner->max_batch;
+    const double batches = (double)run->schedule.steps / (double)run->schedule.steps_per_epoch *
+                           grd_ceil_div(run->train.count, learner->max_batch);
+    const double seconds = step * batches + batch * evaluated / learner->max_batch;
     const grd_dataset *data = run->dataset;
     const size_t bytes =
         grd_learner_bytes(learner) +
@@ -76,7 +88,7 @@ static int report(const grd_run *run, const grd_progress *p, const char *folder,
                 "gradus: diverged at step %lld: the loss or a weight is no longer finite. Try an "
                 "--lr below %g, or a "
                 "warm-up such as --schedule cosine:warmup=5%%\n",
-                (long long)p->steps, grd_number(&run->learner.rule, "lr"));
+                (long long)p->steps, grd_number(&run->learner.rules.spec, "lr"));
         return EXIT_DIVERGED;
     }
     if (p->status == GRD_INTERRUPTED) {
@@ -92,11 +104,11 @@ static int report(const grd_run *run, const grd_progress *p, const char *folder,
 
 static int train_into(const grd_run_folder *folder, grd_run *run, bool json, grd_error *error) {
     fprintf(stderr, "folder     %s\n\n", folder->path.text);
-    progress_display display = start_display(run);
+    progress_bar bar = start_bar();
     grd_progress progress;
     const bool recorded =
-        grd_run_train(run, folder, &(grd_observer){&display, on_step, on_epoch}, &progress, error);
-    clear_bar(&display);
+        grd_run_train(run, folder, &(grd_observer){&bar, on_step, on_epoch}, &progress, error);
+    clear_bar(&bar);
     json_t *summary = recorded ? grd_folder_finish(folder, run, &progress, error) : NULL;
     if (!summary) return EXIT_FAILURE;
     if (json) print_json(summary);
@@ -108,7 +120,8 @@ static int train(arguments *args, grd_error *error) {
     grd_run run = {0};
     grd_run_folder folder = {0};
     int code = EXIT_SUCCESS;
-    const bool dry = is_on(args, "dry-run"), opened = grd_run_open(&run, &args->config, error);
+    const bool dry = is_on(args, "dry-run"),
+               opened = grd_run_open(&run, &args->config, error) && grd_run_load_init(&run, error);
     if (opened && !dry) catch_signals();
     if (opened && (dry || grd_folder_create(&folder, &run, error))) {
         describe(&run);

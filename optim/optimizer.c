@@ -1,115 +1,211 @@
-// The driver: holds a rule's state, and runs its sweeps over the parameters slice by slice.
-#include <gradus/rule.h>
+// What surrounds the rules: parameter groups, clipping, SAM, tracing and evaluation weights.
+#include "optim/driver.h"
+#include "src/flat.h"
 
-#include "src/base.h"
-
+#include <assert.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 
-enum { DECAY_ALL, DECAY_WEIGHTS };
-enum { SLICES_PER_TASK = 16 };
-
-typedef struct {
-    grd_slice slice;
-    bool decays;
-} entry;
+enum { STEPS_TAKEN, FIRST_OF_RULES }; // scalars
 
 struct grd_optimizer {
     grd_device device;
-    grd_spec spec;
-    double t, scalars[GRD_MAX_SCALARS];
-    grd_pages states; // each laid out like the parameters
-    entry *entries;
-    int count;
+    grd_optimizer_options options;
+    grd_flat flat;
+    int count;                              // of the drivers:
+    grd_driver drivers[GRD_MAX_GROUPS + 1]; // the groups', then the main rule's
+    double scalars[FIRST_OF_RULES + (GRD_MAX_GROUPS + 1) * GRD_MAX_SCALARS];
+    grd_pages states, workspace;
+    grd_pages kept; // a copy of all values, while the graph holds others
+    bool evaluating;
+    grd_trace trace;
 };
 
-static const grd_rule *rule_of(const grd_spec *spec) { return (const grd_rule *)spec->kind; }
-
-static bool cut_slices(grd_optimizer *optimizer, const grd_graph *graph, grd_error *error) {
-    size_t floats = 0, slices = 0;
-    for (const grd_param *param = grd_graph_params(graph); param; param = param->next) {
-        if (!grd_param_trains(param)) continue;
-        floats = param->offset + grd_whole_lines(param->size);
-        slices += grd_ceil_div((int)param->size, GRD_SLICE);
+static bool matches(const char *patterns, const grd_param *param) {
+    static const char *const roles[] = {
+        [GRD_WEIGHT] = "weights", [GRD_BIAS] = "biases", [GRD_NORM] = "norms"};
+    char copy[sizeof(grd_group){0}.pattern] = "";
+    grd_append(copy, sizeof copy, "%s", patterns);
+    for (char *rest = copy; rest;) {
+        const char *pattern = strsep(&rest, "/");
+        if (strcmp(pattern, roles[param->role]) == 0 || fnmatch(pattern, param->name, 0) == 0)
+            return true;
     }
-    const int states = rule_of(&optimizer->spec)->states;
-    optimizer->entries = grd_alloc(slices, sizeof(entry), error);
-    if (!optimizer->entries || !grd_pages_alloc(&optimizer->states, sizeof(float) * floats * states,
-                                                "the optimizer's state", error))
-        return false;
-
-    const bool all_decay = grd_number(&optimizer->spec, "decay-on") == DECAY_ALL;
-    for (const grd_param *param = grd_graph_params(graph); param; param = param->next)
-        for (int at = 0; grd_param_trains(param) && at < (int)param->size; at += GRD_SLICE) {
-            entry *e = &optimizer->entries[optimizer->count++];
-            e->decays = all_decay || param->role == GRD_WEIGHT;
-            e->slice = (grd_slice){.count = grd_min(GRD_SLICE, (int)param->size - at),
-                                   .values = param->value + at,
-                                   .grads = param->grad + at};
-            for (int i = 0; i < states; i++)
-                e->slice.states[i] =
-                    (float *)optimizer->states.data + floats * i + param->offset + at;
-        }
-    return true;
+    return false;
 }
 
-grd_optimizer *grd_optimizer_create(const grd_device *device, const grd_spec *spec,
+static grd_driver *driver_for(grd_optimizer *o, const grd_param *param) {
+    int i = 0;
+    while (i < o->options.group_count && !matches(o->options.groups[i].pattern, param)) i++;
+    return &o->drivers[i];
+}
+
+static grd_selection kind_of(const grd_param *param) {
+    if (param->rank < 2) return GRD_VECTORS;
+    while ((param = param->next))
+        if (param->rank >= 2) return GRD_HIDDEN_MATRICES;
+    return GRD_OUTPUT_MATRIX;
+}
+
+static size_t state_floats(const grd_driver *driver, const grd_param *param) {
+    return grd_whole_lines(param->size) * grd_rule_of(driver->spec)->states;
+}
+
+static bool allocate(grd_optimizer *o, const grd_graph *graph, grd_error *error) {
+    size_t states = 0, workspace = 0, slices[GRD_MAX_GROUPS + 1] = {0};
+    bool keeps = o->options.traced || grd_number(&o->options.spec, "sam") > 0;
+    for (const grd_param *param = grd_graph_params(graph); param; param = param->next) {
+        if (!grd_param_trains(param)) continue;
+        const grd_driver *driver = driver_for(o, param);
+        states += state_floats(driver, param);
+        slices[driver - o->drivers] += grd_ceil_div((int)param->size, GRD_SLICE);
+        if (param->rank >= 2 && grd_rule_of(driver->spec)->orthogonalises)
+            workspace = grd_larger(workspace, grd_orthogonalise_workspace(&o->device, param));
+    }
+    for (int i = 0; i < o->count; i++) {
+        if (i < o->options.group_count && slices[i] == 0)
+            return GRD_REFUSE(error,
+                              "group: '%s' matches no parameter that is still free; their names "
+                              "are like %s, and --dry-run lists the layers",
+                              o->options.groups[i].pattern, grd_graph_params(graph)->name);
+        keeps |= grd_rule_of(o->drivers[i].spec)->to_evaluation != NULL;
+        o->drivers[i].stretches = grd_alloc(slices[i], sizeof(grd_stretch), error);
+        if (!o->drivers[i].stretches) return false;
+    }
+    const char *purpose = "the optimizer";
+    return grd_pages_alloc(&o->states, sizeof(float) * states, purpose, error) &&
+           grd_pages_alloc(&o->workspace, sizeof(float) * workspace, purpose, error) &&
+           grd_pages_alloc(&o->kept, keeps ? sizeof(float) * o->flat.all : 0, purpose, error);
+}
+
+grd_optimizer *grd_optimizer_create(const grd_device *device, const grd_optimizer_options *options,
                                     grd_graph *graph, grd_error *error) {
-    grd_optimizer *optimizer = grd_alloc(1, sizeof *optimizer, error);
-    if (!optimizer) return NULL;
-    optimizer->device = *device;
-    optimizer->spec = *spec;
-    if (cut_slices(optimizer, graph, error)) return optimizer;
-    grd_optimizer_free(optimizer);
-    return NULL;
+    grd_optimizer *o = grd_alloc(1, sizeof *o, error);
+    if (!o) return NULL;
+    o->device = *device;
+    o->options = *options;
+    o->flat = grd_graph_flat(graph);
+    o->count = options->group_count + 1;
+    o->trace.names = grd_rule_of(&options->spec)->traces;
+    for (int i = 0; i < o->count; i++)
+        o->drivers[i] =
+            (grd_driver){&o->device, .spec = i < options->group_count ? &o->options.groups[i].spec
+                                                                      : &o->options.spec};
+    if (!allocate(o, graph, error)) {
+        grd_optimizer_free(o);
+        return NULL;
+    }
+    float *states = o->states.data;
+    for (const grd_param *param = grd_graph_params(graph); param; param = param->next) {
+        if (!grd_param_trains(param)) continue;
+        grd_driver *driver = driver_for(o, param);
+        driver->workspace = o->workspace.data;
+        grd_driver_add(driver, param, kind_of(param), states);
+        states += state_floats(driver, param);
+    }
+    return o;
 }
 
 void grd_optimizer_free(grd_optimizer *optimizer) {
     if (!optimizer) return;
     grd_pages_free(&optimizer->states);
-    free(optimizer->entries);
+    grd_pages_free(&optimizer->workspace);
+    grd_pages_free(&optimizer->kept);
+    for (int i = 0; i < optimizer->count; i++) free(optimizer->drivers[i].stretches);
     free(optimizer);
 }
 
-size_t grd_optimizer_bytes(const grd_optimizer *optimizer) { return optimizer->states.bytes; }
-
-void grd_optimizer_step(grd_optimizer *optimizer, double lr) {
-    const grd_step step = {&optimizer->spec, lr, ++optimizer->t, optimizer->scalars, optimizer};
-    rule_of(&optimizer->spec)->step(&step);
+size_t grd_optimizer_bytes(const grd_optimizer *optimizer) {
+    return optimizer->states.bytes + optimizer->workspace.bytes + optimizer->kept.bytes;
 }
 
-typedef struct {
-    grd_optimizer *optimizer;
-    const grd_sweep *sweep;
-    const void *constants;
-    float decay, shrink;
-} sweep_job;
+float *grd_optimizer_state(grd_optimizer *optimizer, const grd_param *param, int index) {
+    if (!grd_param_trains(param) || index >= GRD_MAX_STATES) return NULL;
+    const grd_stretch *first = driver_for(optimizer, param)->stretches;
+    while (first->param != param) first += grd_ceil_div((int)first->param->size, GRD_SLICE);
+    return first->slice.states[index];
+}
 
-static void sweep_slices(const void *context, int index, int thread) {
-    (void)thread;
-    const sweep_job *job = context;
-    const grd_optimizer *optimizer = job->optimizer;
-    const int end = grd_min(optimizer->count, (index + 1) * SLICES_PER_TASK);
-    for (int i = index * SLICES_PER_TASK; i < end; i++) {
-        entry *e = &optimizer->entries[i];
-        e->slice.decay = e->decays ? job->decay : 0;
-        e->slice.shrink = e->decays ? job->shrink : 1;
-        memset(e->slice.sums, 0, sizeof e->slice.sums);
-        job->sweep->loops[optimizer->device.isa](job->constants, &e->slice);
+double *grd_optimizer_scalars(grd_optimizer *optimizer, int *count) {
+    *count = FIRST_OF_RULES + optimizer->count * GRD_MAX_SCALARS;
+    return optimizer->scalars;
+}
+
+const grd_trace *grd_optimizer_trace(const grd_optimizer *optimizer) { return &optimizer->trace; }
+
+static void keep_values(const grd_optimizer *o) {
+    memcpy(o->kept.data, o->flat.values, sizeof(float) * o->flat.all);
+}
+
+static void restore_values(const grd_optimizer *o) {
+    memcpy(o->flat.values, o->kept.data, sizeof(float) * o->flat.all);
+}
+
+static double grad_norm(const grd_optimizer *o) {
+    return grd_flat_norm(&o->device, o->flat.grads, o->flat.trained);
+}
+
+// Foret et al., "Sharpness-Aware Minimization": the gradient is taken again, a little uphill. The
+// running statistics stay those of the first pass.
+static void differentiate_uphill(const grd_optimizer *o, double radius,
+                                 const grd_objective *objective) {
+    assert(objective);
+    keep_values(o);
+    grd_flat_add(&o->device, o->flat.values, (float)(radius / (grad_norm(o) + 1e-12)),
+                 o->flat.grads, o->flat.trained);
+    objective->differentiate(objective->context);
+    restore_values(o);
+}
+
+static grd_step step_of(grd_optimizer *o, int driver, double factor) {
+    const grd_spec *spec = o->drivers[driver].spec;
+    return (grd_step){spec,
+                      factor,
+                      factor * grd_number(spec, "lr"),
+                      o->scalars[STEPS_TAKEN],
+                      &o->scalars[FIRST_OF_RULES + driver * GRD_MAX_SCALARS],
+                      .selection = GRD_EVERYTHING,
+                      .driver = &o->drivers[driver]};
+}
+
+void grd_optimizer_step(grd_optimizer *optimizer, double factor, const grd_objective *objective) {
+    grd_optimizer *o = optimizer;
+    assert(!o->evaluating);
+    const bool traced = o->options.traced;
+    const double radius = grd_number(&o->options.spec, "sam"),
+                 most = grd_number(&o->options.spec, "clip");
+    o->trace.loss = objective ? objective->differentiate(objective->context) : NAN;
+    if (radius > 0) differentiate_uphill(o, radius, objective);
+    if (traced || most > 0) o->trace.grad_norm = grad_norm(o);
+    if (traced) keep_values(o);
+
+    o->scalars[STEPS_TAKEN]++;
+    for (int i = 0; i < o->count; i++) {
+        o->drivers[i].grad_scale = most > 0 ? (float)fmin(1, most / o->trace.grad_norm) : 1;
+        grd_step step = step_of(o, i, factor);
+        step.trace = traced && i == o->count - 1 ? o->trace.values : NULL;
+        step.loss = o->trace.loss;
+        step.objective = objective;
+        grd_rule_of(step.spec)->step(&step);
     }
+    if (!traced) return;
+    grd_flat_add(&o->device, o->kept.data, -1, o->flat.values, o->flat.trained);
+    o->trace.update_norm = grd_flat_norm(&o->device, o->kept.data, o->flat.trained);
 }
 
-grd_totals grd_sweep_run(const grd_step *step, const grd_sweep *sweep, const void *constants) {
-    grd_optimizer *optimizer = step->optimizer;
-    const double decay = grd_number(step->spec, "weight-decay");
-    const bool decoupled = grd_number(step->spec, "decoupled") != 0;
-    const sweep_job job = {optimizer, sweep, constants, decoupled ? 0 : (float)decay,
-                           decoupled ? (float)(1 - step->lr * decay) : 1};
-    grd_parallel(&optimizer->device, grd_ceil_div(optimizer->count, SLICES_PER_TASK), sweep_slices,
-                 &job);
+bool grd_optimizer_begin_evaluation(grd_optimizer *optimizer) {
+    assert(!optimizer->evaluating);
+    for (int i = 0; i < optimizer->count; i++) {
+        const grd_step step = step_of(optimizer, i, 0); // a rate of 0 stops decay
+        if (!grd_rule_of(step.spec)->to_evaluation) continue;
+        if (!optimizer->evaluating) keep_values(optimizer);
+        optimizer->evaluating = true;
+        grd_rule_of(step.spec)->to_evaluation(&step);
+    }
+    return optimizer->evaluating;
+}
 
-    grd_totals totals = {{0}};
-    for (int i = 0; i < optimizer->count; i++)
-        for (int j = 0; j < GRD_MAX_SUMS; j++)
-            totals.sums[j] += optimizer->entries[i].slice.sums[j];
-    return totals;
+void grd_optimizer_end_evaluation(grd_optimizer *optimizer) {
+    if (optimizer->evaluating) restore_values(optimizer);
+    optimizer->evaluating = false;
 }

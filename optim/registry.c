@@ -2,10 +2,18 @@
 
 #include "src/base.h"
 
-extern const grd_rule grd_sgd, grd_adam, grd_sgdf, grd_optema_m, grd_optema_v;
+// Naming a rule here is all that it takes to list, parse, save and test it.
+// clang-format off
+#define RULES(X) \
+    X(sgd) X(adam) X(sgdf) X(optema_m) X(optema_v) X(sgdf_sign) X(sgdf_muon) X(filter_adam) \
+    X(adamw) X(radam) X(padam) X(adabelief) X(adabound) X(yogi) X(msvag) X(signum) X(lion) \
+    X(muon) X(schedule_free) X(prodigy) X(sam)
+// clang-format on
 
-static const grd_rule *const rules[] = {&grd_sgd, &grd_adam, &grd_sgdf, &grd_optema_m,
-                                        &grd_optema_v};
+#define DECLARE(name) extern const grd_rule grd_##name;
+#define ADDRESS(name) &grd_##name,
+RULES(DECLARE)
+static const grd_rule *const rules[] = {RULES(ADDRESS)};
 
 static const grd_kind *rule_at(int index) {
     return index < GRD_COUNT(rules) ? &rules[index]->kind : NULL;
@@ -18,6 +26,8 @@ static const grd_option common[] = {
     {"decoupled", GRD_SWITCH, "false", NULL,
      "decay shrinks parameters by lr * weight-decay instead"},
     {"decay-on", GRD_CHOICE, "all", "all|weights", "'weights' exempts biases and norm parameters"},
+    {"clip", GRD_REAL, NULL, "(0, inf)", "scales the model's gradient down to at most this norm"},
+    {"sam", GRD_REAL, NULL, "[0, inf)", "takes the gradient again, this far uphill"},
     {"schedule", GRD_TEXT, NULL, NULL, "this optimizer's schedule, in place of the run's"},
     {0}};
 

@@ -39,6 +39,17 @@ bool grd_make_folders(const char *path, grd_error *error) {
     return true;
 }
 
+bool grd_make_new_folder(grd_path *path, const char *name, grd_error *error) {
+    if (!grd_make_folders("runs", error)) return false;
+    for (int number = 1;; number++) {
+        *path = grd_path_join("runs", name);
+        if (number > 1) grd_append(path->text, sizeof path->text, "-%d", number);
+        if (mkdir(path->text, 0777) == 0) return true;
+        if (errno != EEXIST)
+            return GRD_FAIL(error, "cannot create the folder %s: %s", path->text, strerror(errno));
+    }
+}
+
 bool grd_write_file(const char *path, void (*write)(FILE *file, const void *content),
                     const void *content, grd_error *error) {
     char aside[PATH_MAX + 8] = "";

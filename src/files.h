@@ -20,6 +20,9 @@ bool grd_exists(const char *path);
 // Like mkdir -p.
 bool grd_make_folders(const char *path, grd_error *error);
 
+// Makes runs/NAME, or if that is taken runs/NAME-2 and so on.
+bool grd_make_new_folder(grd_path *path, const char *name, grd_error *error);
+
 // Runs write(file, content) on a file beside `path`, syncs it and renames it into place, so that
 // readers see the old content or the new, never a part.
 bool grd_write_file(const char *path, void (*write)(FILE *file, const void *content),

@@ -11,6 +11,7 @@ struct grd_graph {
     int count;
     grd_param *params, **last_link;
     grd_pages values, grads;
+    size_t trained, all;
 };
 
 grd_graph *grd_graph_create(grd_error *error) {
@@ -170,9 +171,10 @@ bool grd_graph_finish(grd_graph *graph, const grd_device *device, uint64_t seed,
         *error = graph->error;
         return false;
     }
-    const size_t trained = place(graph, true, 0), all = place(graph, false, trained);
-    if (!grd_pages_alloc(&graph->values, all * sizeof(float), "the parameters", error) ||
-        !grd_pages_alloc(&graph->grads, trained * sizeof(float), "the gradients", error))
+    graph->trained = place(graph, true, 0);
+    graph->all = place(graph, false, graph->trained);
+    if (!grd_pages_alloc(&graph->values, graph->all * sizeof(float), "the parameters", error) ||
+        !grd_pages_alloc(&graph->grads, graph->trained * sizeof(float), "the gradients", error))
         return false;
     for (grd_param *param = graph->params; param; param = param->next) {
         param->value = (float *)graph->values.data + param->offset;
@@ -184,6 +186,10 @@ bool grd_graph_finish(grd_graph *graph, const grd_device *device, uint64_t seed,
 }
 
 grd_param *grd_graph_params(const grd_graph *graph) { return graph->params; }
+
+grd_flat grd_graph_flat(const grd_graph *graph) {
+    return (grd_flat){graph->values.data, graph->grads.data, graph->trained, graph->all};
+}
 
 size_t grd_graph_size(const grd_graph *graph) {
     size_t size = 0;

@@ -4,6 +4,7 @@
 #include "src/base.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <string.h>
 
 static const char *setting_name(const void *items, int index) {
@@ -28,7 +29,8 @@ static grd_setting *find_setting(grd_spec *spec, const char *name, grd_error *er
 
 static bool declare(grd_spec *spec, const grd_option *options, grd_error *error) {
     for (; options && options->name; options++) {
-        assert(spec->count < GRD_MAX_OPTIONS);
+        if (spec->count == GRD_MAX_OPTIONS)
+            return GRD_REFUSE(error, "it has over %d options in all", GRD_MAX_OPTIONS);
         grd_setting *setting = &spec->settings[spec->count++];
         setting->option = options;
         if (!assign(setting, options->initial, false, error)) return false;
@@ -54,19 +56,48 @@ static bool assign_pairs(grd_spec *spec, const char *pairs, bool given, grd_erro
     return true;
 }
 
+static bool name_of(const char *text, const grd_registry *registry, char name[GRD_NAME_LENGTH],
+                    grd_error *error) {
+    const size_t length = strcspn(text, ":");
+    if (length >= GRD_NAME_LENGTH || strlen(text) >= GRD_SPEC_LENGTH)
+        return GRD_REFUSE(error, "the %s's text is too long", registry->noun);
+    snprintf(name, GRD_NAME_LENGTH, "%.*s", (int)length, text);
+    return true;
+}
+
+bool grd_spec_parse_as(grd_spec *spec, const grd_registry *registry, const grd_kind *kind,
+                       const char *text, grd_error *error) {
+    const char *colon = strchr(text, ':');
+    *spec = (grd_spec){.kind = kind};
+    if (!name_of(text, registry, spec->name, error)) return false;
+    if (declare(spec, registry->common, error) && declare(spec, kind->options, error) &&
+        assign_pairs(spec, kind->defaults, false, error) &&
+        assign_pairs(spec, colon ? colon + 1 : NULL, true, error))
+        return true;
+    return GRD_REFUSE(error, "%s %s: %s", registry->noun, kind->name, error->message);
+}
+
 bool grd_spec_parse(grd_spec *spec, const grd_registry *registry, const char *text,
                     grd_error *error) {
-    char copy[GRD_SPEC_LENGTH] = "", *pairs = copy;
-    if (strlen(text) >= sizeof copy)
-        return GRD_REFUSE(error, "the %s's text is too long", registry->noun);
-    grd_append(copy, sizeof copy, "%s", text);
-    *spec = (grd_spec){.kind = grd_find_kind(registry, strsep(&pairs, ":"), error)};
-    if (!spec->kind) return false;
-    if (declare(spec, registry->common, error) && declare(spec, spec->kind->options, error) &&
-        assign_pairs(spec, spec->kind->defaults, false, error) &&
-        assign_pairs(spec, pairs, true, error))
-        return true;
-    return GRD_REFUSE(error, "%s %s: %s", registry->noun, spec->kind->name, error->message);
+    char name[GRD_NAME_LENGTH];
+    if (!name_of(text, registry, name, error)) return false;
+    const grd_kind *kind = grd_find_kind(registry, name, error);
+    if (!kind || !grd_spec_parse_as(spec, registry, kind, text, error)) return false;
+    snprintf(spec->name, sizeof spec->name, "%s", kind->name);
+    return true;
+}
+
+bool grd_spec_add(grd_spec *spec, const char *pairs, grd_error *error) {
+    return assign_pairs(spec, pairs, true, error);
+}
+
+char *grd_spec_list_next(char **list) {
+    if (!*list) return NULL;
+    char *first = *list + strspn(*list, " "), *comma = strchr(first, ',');
+    while (comma && comma[1 + strcspn(comma + 1, "=:,")] == '=') comma = strchr(comma + 1, ',');
+    if (comma) *comma = '\0';
+    *list = comma ? comma + 1 : NULL;
+    return first;
 }
 
 bool grd_spec_set(grd_spec *spec, const char *name, const char *text, grd_error *error) {
@@ -87,7 +118,7 @@ double grd_number(const grd_spec *spec, const char *name) {
 
 void grd_spec_format(const grd_spec *spec, bool defaults_too, char text[GRD_SPEC_LENGTH]) {
     text[0] = '\0';
-    grd_append(text, GRD_SPEC_LENGTH, "%s", spec->kind->name);
+    grd_append(text, GRD_SPEC_LENGTH, "%s", spec->name);
     char separator = ':';
     for (const grd_setting *s = spec->settings; s < spec->settings + spec->count; s++) {
         if (!s->text[0] || !(s->given || defaults_too)) continue;

@@ -1,9 +1,15 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+# The example plug-in, and one whose interface is of another version.
+add_library(rmsprop MODULE ../examples/rmsprop.c)
+add_library(outdated MODULE optim/outdated.c)
+set_target_properties(rmsprop outdated PROPERTIES PREFIX "")
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(support STATIC ${support_sources})
 target_link_libraries(support PUBLIC libgradus PkgConfig::CMOCKA)
 target_compile_definitions(support PUBLIC GRADUS_PROGRAM="$<TARGET_FILE:gradus>"
+                                          PLUGIN_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"
                                           TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
 file(GLOB test_sources CONFIGURE_DEPENDS */test_*.c)
@@ -11,6 +17,7 @@ foreach(source ${test_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} support)
+  set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON)
   add_test(NAME ${name} COMMAND ${name})
   # Tests ask for more threads than there may be cores.
   set_tests_properties(${name} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)

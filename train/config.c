@@ -1,7 +1,5 @@
 #include "train/config.h"
 
-#include <gradus/optim.h>
-
 #include "src/base.h"
 
 #include <assert.h>
@@ -16,14 +14,20 @@ const grd_option grd_run_options[] = {
      "/usr/share/datasets"},
     {"model", GRD_TEXT, NULL, "NAME",
      "see 'gradus list models'; by default one that suits the data"},
-    {"optimizer", GRD_TEXT, "sgd", "NAME", "see 'gradus list optimizers'"},
+    {"optimizer", GRD_TEXT, "sgd", "NAME",
+     "see 'gradus list optimizers'; or the path of a plug-in"},
     {"lr", GRD_REAL, NULL, "[0, inf)", "short for the optimizer's option of this name"},
     {"weight-decay", GRD_REAL, NULL, "[0, inf)", "short for the optimizer's option of this name"},
+    {"clip", GRD_REAL, NULL, "(0, inf)", "short for the optimizer's option of this name"},
+    {"group", GRD_TEXT | GRD_REPEATS, NULL, "PATTERN:KEY=VALUE",
+     "gives some parameters other options, as in biases:weight-decay=0, or another rule, as in "
+     "'fc.*:optimizer=adam'; may be repeated"},
     {"schedule", GRD_TEXT, "cosine", "NAME", "see 'gradus list schedules'"},
     {"epochs", GRD_INTEGER, NULL, "[1, 1e6]",
      "the length of the run; by default 20 for colour images and 5 for grey"},
-    {"steps", GRD_INTEGER, NULL, "[1, 1e9]", "the length of the run, in batches"},
-    {"batch-size", GRD_INTEGER, "128", "[1, 1e6]", "images per step"},
+    {"steps", GRD_INTEGER, NULL, "[1, 1e9]", "the length of the run, in optimizer steps"},
+    {"batch-size", GRD_INTEGER, "128", "[1, 1e6]", "images per batch"},
+    {"accumulate", GRD_INTEGER, "1", "[1, 1e6]", "batches per optimizer step"},
     {"train-size", GRD_INTEGER, NULL, "[1, 1e8]",
      "train on a seeded, stratified subset of this size"},
     {"val-split", GRD_REAL, "0", "[0, 1)", "the fraction of the training set to hold out"},
@@ -44,6 +48,7 @@ const grd_option grd_run_options[] = {
     {"init", GRD_TEXT, NULL, "FILE", "start from the weights in a safetensors file"},
     // From here on, options leave the result as it is.
     {"recipe", GRD_TEXT, NULL, "FILE", "JSON whose keys are these options; flags override it"},
+    {"trace", GRD_SWITCH, "false", NULL, "record every step in trace.csv"},
     {"threads", GRD_INTEGER, NULL, "[1, 1024]",
      "by default $OMP_NUM_THREADS, else all usable CPUs"},
     {"out", GRD_TEXT, NULL, "DIR", "the run folder; by default a new one under runs/"},
@@ -78,14 +83,14 @@ bool grd_config_set(grd_config *config, const char *name, const char *text, grd_
     grd_entry *entry = &config->entries[index], fresh = {.origin = origin};
     if (text && !grd_option_parse(&grd_run_options[index], text, &fresh.value, error)) return false;
     if (origin < entry->origin) return true;
-    if (text) fresh.text = strdup(text);
-    if (text && !fresh.text) return GRD_FAIL(error, "out of memory");
+    const bool adds = grd_run_options[index].type & GRD_REPEATS && origin == GRD_FLAG &&
+                      entry->origin == GRD_FLAG && entry->text;
+    if (text && asprintf(&fresh.text, "%s%s%s", adds ? entry->text : "", adds ? "," : "", text) < 0)
+        return GRD_FAIL(error, "out of memory");
     free(entry->text);
     *entry = fresh;
     return true;
 }
-
-// ---- JSON ----
 
 enum { LONGEST_VALUE = 4096 };
 
@@ -167,10 +172,8 @@ json_t *grd_config_json(const grd_config *config, grd_error *error) {
     return object;
 }
 
-// ---- Specs ----
-
-static bool write_back(grd_config *config, const char *name, const grd_spec *spec,
-                       grd_error *error) {
+bool grd_config_set_spec(grd_config *config, const char *name, const grd_spec *spec,
+                         grd_error *error) {
     char text[GRD_SPEC_LENGTH];
     grd_spec_format(spec, true, text);
     return grd_config_set(config, name, text, GRD_RESOLVED, error);
@@ -179,30 +182,5 @@ static bool write_back(grd_config *config, const char *name, const grd_spec *spe
 bool grd_config_spec(grd_config *config, const grd_registry *registry, grd_spec *spec,
                      grd_error *error) {
     return grd_spec_parse(spec, registry, grd_config_text(config, registry->noun), error) &&
-           write_back(config, registry->noun, spec, error);
-}
-
-static bool move_into(grd_config *config, const char *name, grd_spec *spec, grd_error *error) {
-    const grd_entry *outer = grd_config_get(config, name);
-    const grd_setting *inner = grd_spec_get(spec, name);
-    const grd_origin origin =
-        inner->given ? grd_config_get(config, "optimizer")->origin : GRD_UNSET;
-    if (!outer->text) return true;
-    if (outer->origin == origin && outer->value.numbers[0] != inner->value.numbers[0])
-        return GRD_REFUSE(error, "%s is given twice: as %s, and as %s in the optimizer", name,
-                          outer->text, inner->text);
-    return (outer->origin < origin || grd_spec_set(spec, name, outer->text, error)) &&
-           grd_config_set(config, name, NULL, GRD_RESOLVED, error);
-}
-
-bool grd_config_optimizer(grd_config *config, grd_spec *spec, grd_error *error) {
-    const grd_entry *entry = grd_config_get(config, "optimizer");
-    if (!grd_spec_parse(spec, &grd_optimizers, entry->text, error)) return false;
-    const grd_setting *schedule = grd_spec_get(spec, "schedule");
-    if (schedule->text[0] && !grd_config_set(config, "schedule", schedule->text,
-                                             schedule->given ? entry->origin : GRD_DEFAULT, error))
-        return false;
-    return move_into(config, "lr", spec, error) && move_into(config, "weight-decay", spec, error) &&
-           grd_spec_set(spec, "schedule", NULL, error) &&
-           write_back(config, "optimizer", spec, error);
+           grd_config_set_spec(config, registry->noun, spec, error);
 }

@@ -2,7 +2,7 @@
 #ifndef GRADUS_CONFIG_H
 #define GRADUS_CONFIG_H
 
-#include <gradus/options.h>
+#include <gradus/optim.h>
 
 #include <jansson.h>
 
@@ -46,12 +46,17 @@ static inline double grd_config_number(const grd_config *config, const char *nam
     return grd_config_get(config, name)->value.numbers[0];
 }
 
-// Parses the option `registry->noun`, and writes it back with every default spelled out.
+// Resolves an option to the spec, with every default spelled out.
+bool grd_config_set_spec(grd_config *config, const char *name, const grd_spec *spec,
+                         grd_error *error);
+
+// Parses the option `registry->noun`, and resolves it so.
 bool grd_config_spec(grd_config *config, const grd_registry *registry, grd_spec *spec,
                      grd_error *error);
 
-// Likewise, after moving lr and weight-decay into the optimizer, and its schedule out of it.
-bool grd_config_optimizer(grd_config *config, grd_spec *spec, grd_error *error);
+// Likewise for the optimizer and its groups, after moving lr, weight-decay and clip into it and its
+// schedule out of it. Only a flag can name a plug-in.
+bool grd_config_optimizer(grd_config *config, grd_optimizer_options *options, grd_error *error);
 
 // The options that shape the result, as a recipe. NULL if one is not UTF-8.
 json_t *grd_config_json(const grd_config *config, grd_error *error);

@@ -9,10 +9,9 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-enum { CONFIG, METRICS, WEIGHTS, SUMMARY };
-static const char *const names[] = {"config.json", "metrics.csv", "model.safetensors",
+enum { CONFIG, METRICS, TRACE, WEIGHTS, SUMMARY };
+static const char *const names[] = {"config.json", "metrics.csv", "trace.csv", "model.safetensors",
                                     "summary.json"};
 
 static grd_path path_of(const grd_run_folder *folder, int file) {
@@ -25,24 +24,21 @@ json_t *grd_json_measure(double number) {
     return isfinite(number) ? json_real(strtod(text, NULL)) : json_null();
 }
 
-static void write_json(FILE *file, const void *json) {
+void grd_write_json(FILE *file, const void *json) {
     json_dumpf(json, file, GRD_JSON_STYLE);
     fputc('\n', file);
 }
 
-// runs/DATA-MODEL-OPTIMIZER, then -2, -3 and so on.
-static bool make_new_folder(grd_path *path, const grd_run *run, grd_error *error) {
-    if (!grd_make_folders("runs", error)) return false;
-    for (int number = 1;; number++) {
-        path->text[0] = '\0';
-        grd_append(path->text, sizeof path->text, "runs/%s-%s-%s",
-                   basename(grd_config_text(run->config, "data")), run->learner.model.kind->name,
-                   run->learner.rule.kind->name);
-        if (number > 1) grd_append(path->text, sizeof path->text, "-%d", number);
-        if (mkdir(path->text, 0777) == 0) return true;
-        if (errno != EEXIST)
-            return GRD_FAIL(error, "cannot create the folder %s: %s", path->text, strerror(errno));
-    }
+bool grd_make_out_folder(grd_path *path, const grd_run *run, const char *prefix, grd_error *error) {
+    const char *out = grd_config_text(run->config, "out");
+    *path = (grd_path){""};
+    if (out) grd_append(path->text, sizeof path->text, "%s", out);
+    if (out) return grd_make_folders(out, error);
+    char name[NAME_MAX] = "";
+    grd_append(name, sizeof name, "%s%.100s-%s-%s", prefix,
+               basename(grd_config_text(run->config, "data")), run->learner.model.kind->name,
+               run->learner.rules.spec.kind->name);
+    return grd_make_new_folder(path, name, error);
 }
 
 static bool flush_metrics(const grd_run_folder *folder, grd_error *error) {
@@ -52,10 +48,7 @@ static bool flush_metrics(const grd_run_folder *folder, grd_error *error) {
 
 // Creating metrics.csv exclusively decides between two runs that start at once.
 static bool claim(grd_run_folder *folder, const grd_run *run, grd_error *error) {
-    const char *out = grd_config_text(run->config, "out");
-    if (out) grd_append(folder->path.text, sizeof folder->path.text, "%s", out);
-    if (out ? !grd_make_folders(out, error) : !make_new_folder(&folder->path, run, error))
-        return false;
+    if (!grd_make_out_folder(&folder->path, run, "", error)) return false;
     for (int file = 0; file < GRD_COUNT(names); file++)
         if (grd_exists(path_of(folder, file).text))
             return GRD_FAIL(error, "%s already holds a run's %s; give --out another folder",
@@ -70,18 +63,46 @@ static bool claim(grd_run_folder *folder, const grd_run *run, grd_error *error) 
     return flush_metrics(folder, error);
 }
 
+static bool begin_trace(grd_run_folder *folder, const grd_run *run, grd_error *error) {
+    if (!run->learner.rules.traced) return true;
+    folder->trace = fopen(path_of(folder, TRACE).text, "w");
+    if (!folder->trace)
+        return GRD_FAIL(error, "cannot write %s: %s", path_of(folder, TRACE).text, strerror(errno));
+    fputs("step,loss,lr,grad_norm,update_norm", folder->trace);
+    for (const char *const *name = grd_optimizer_trace(run->learner.optimizer)->names; *name;
+         name++)
+        fprintf(folder->trace, ",%s", *name);
+    fputc('\n', folder->trace);
+    return true;
+}
+
 bool grd_folder_create(grd_run_folder *folder, const grd_run *run, grd_error *error) {
     *folder = (grd_run_folder){0};
     json_t *config = grd_config_json(run->config, error);
-    const bool created = config && claim(folder, run, error) &&
-                         grd_write_file(path_of(folder, CONFIG).text, write_json, config, error);
+    const bool created =
+        config && claim(folder, run, error) &&
+        grd_write_file(path_of(folder, CONFIG).text, grd_write_json, config, error) &&
+        begin_trace(folder, run, error);
     json_decref(config);
     return created;
 }
 
 void grd_folder_close(grd_run_folder *folder) {
     if (folder->metrics) fclose(folder->metrics);
-    folder->metrics = NULL;
+    if (folder->trace) fclose(folder->trace);
+    folder->metrics = folder->trace = NULL;
+}
+
+bool grd_folder_add_step(const grd_run_folder *folder, const grd_run *run,
+                         const grd_progress *progress, grd_error *error) {
+    if (!folder->trace) return true;
+    const grd_trace *t = grd_optimizer_trace(run->learner.optimizer);
+    fprintf(folder->trace, "%lld,%.7g,%.7g,%.7g,%.7g", (long long)progress->steps, t->loss,
+            progress->lr, t->grad_norm, t->update_norm);
+    for (int i = 0; t->names[i]; i++) fprintf(folder->trace, ",%.7g", t->values[i]);
+    fputc('\n', folder->trace);
+    return fflush(folder->trace) == 0 ||
+           GRD_FAIL(error, "cannot write %s: %s", path_of(folder, TRACE).text, strerror(errno));
 }
 
 bool grd_folder_add_epoch(const grd_run_folder *folder, const grd_progress *progress,
@@ -149,7 +170,8 @@ json_t *grd_folder_finish(const grd_run_folder *folder, const grd_run *run,
                           const grd_progress *progress, grd_error *error) {
     if (progress->status != GRD_DIVERGED && !save_weights(folder, run, error)) return NULL;
     json_t *summary = summarise(run, progress);
-    if (grd_write_file(path_of(folder, SUMMARY).text, write_json, summary, error)) return summary;
+    if (grd_write_file(path_of(folder, SUMMARY).text, grd_write_json, summary, error))
+        return summary;
     json_decref(summary);
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include <gradus/optim.h>
 #include <gradus/plan.h>
 
+#include "src/base.h"
 #include "train/config.h"
 
 typedef struct {
@@ -16,10 +17,12 @@ typedef struct {
 typedef struct {
     grd_device device;
     grd_precision precision; // as the device gives it
-    grd_spec model, rule;
+    grd_spec model;
+    grd_optimizer_options rules;
     grd_graph *graph;
     grd_tensor *logits;
-    int max_batch;
+    int max_batch, accumulate;
+    grd_pages grad_sum;             // of a step's earlier batches
     grd_phase training, evaluation; // only the training loss is smoothed
     grd_optimizer *optimizer;
     int64_t steps; // taken so far
@@ -40,14 +43,29 @@ static inline double grd_accuracy(grd_score s) {
     return 100.0 * (double)s.correct / (double)s.images;
 }
 
-// Takes the threads, model, optimizer, seed, smoothing and first weights from the config. Start
-// from {0}, and close it even if this fails.
+// Takes the threads, model, seed and smoothing from the config. Start from {0} and the `rules`, and
+// close it even if this fails.
 bool grd_learner_open(grd_learner *learner, grd_config *config, grd_shape input, int classes,
                       int max_batch, grd_error *error);
 void grd_learner_close(grd_learner *learner);
 
-// Forward, backward and update on the training phase's batch. Adds to the score.
-void grd_learner_train(grd_learner *learner, int batch, double lr, grd_score *score);
+// The images of one step: at most `accumulate` batches.
+typedef struct {
+    int images;
+    // Puts `count` of them, from `first` on, into the phase. NULL if they are there already.
+    void (*fill)(const void *context, const grd_phase *phase, int first, int count);
+    const void *context;
+} grd_feed;
+
+// Fills the gradients of the mean loss, and returns the score. `step` picks the dropout masks.
+grd_score grd_learner_differentiate(const grd_learner *learner, const grd_feed *feed, int64_t step);
+
+// Forward, backward and update, at `factor` times the rates. Adds to the score.
+void grd_learner_train(grd_learner *learner, const grd_feed *feed, double factor, grd_score *score);
+
+// Runs the training phase's batch forward, for the sake of the running statistics.
+void grd_learner_observe(const grd_learner *learner, int batch);
+
 void grd_learner_evaluate(const grd_learner *learner, int batch, grd_score *score);
 
 // Weights, gradients, optimizer state and both plans.

@@ -3,6 +3,7 @@
 #include "train/run.h"
 
 #include <gradus/nn.h>
+#include <gradus/weights.h>
 
 #include "src/base.h"
 
@@ -18,7 +19,7 @@ static bool make_absolute(grd_config *config, const char *name, grd_error *error
 
 // A mistyped name should not have to wait for the data.
 static bool check_names(const grd_config *config, grd_error *error) {
-    const grd_registry *registries[] = {&grd_models, &grd_optimizers, &grd_schedules};
+    const grd_registry *registries[] = {&grd_models, &grd_schedules};
     for (int i = 0; i < GRD_COUNT(registries); i++) {
         const char *text = grd_config_text(config, registries[i]->noun);
         if (text && !grd_spec_parse(&(grd_spec){0}, registries[i], text, error)) return false;
@@ -113,7 +114,8 @@ static bool choose_schedule(grd_run *run, grd_error *error) {
     const bool in_steps = steps->origin > epochs->origin;
     grd_schedule *schedule = &run->schedule;
     schedule->unit = in_steps ? GRD_STEPS : GRD_EPOCHS;
-    schedule->steps_per_epoch = grd_ceil_div(run->train.count, run->learner.max_batch);
+    schedule->steps_per_epoch = grd_ceil_div(grd_ceil_div(run->train.count, run->learner.max_batch),
+                                             run->learner.accumulate);
     schedule->steps = in_steps ? (int64_t)steps->value.numbers[0]
                                : (int64_t)epochs->value.numbers[0] * schedule->steps_per_epoch;
     run->epochs = (int)((schedule->steps - 1) / schedule->steps_per_epoch + 1);
@@ -124,19 +126,29 @@ static bool choose_schedule(grd_run *run, grd_error *error) {
 
 bool grd_run_open(grd_run *run, grd_config *config, grd_error *error) {
     run->config = config;
-    if (!grd_config_complete(config, error) || !check_names(config, error) ||
+    if (!grd_config_complete(config, error) ||
+        !grd_config_optimizer(config, &run->learner.rules, error) || !check_names(config, error) ||
         !load_data(run, error) || !suit_the_data(run, error) || !split(run, error))
         return false;
+    run->order = run->train;
+    run->order.indices = grd_alloc((size_t)run->train.count, sizeof(int), error);
     const int batch = grd_min((int)grd_config_number(config, "batch-size"), run->train.count);
-    return grd_learner_open(&run->learner, config, run->dataset->train.shape, run->dataset->classes,
+    return run->order.indices &&
+           grd_learner_open(&run->learner, config, run->dataset->train.shape, run->dataset->classes,
                             batch, error) &&
            make_absolute(config, "init", error) && choose_transform(run, error) &&
            choose_schedule(run, error);
 }
 
+bool grd_run_load_init(grd_run *run, grd_error *error) {
+    const char *init = grd_config_text(run->config, "init");
+    return !init || grd_weights_load(run->learner.graph, init, error);
+}
+
 void grd_run_close(grd_run *run) {
     grd_learner_close(&run->learner);
     grd_subset_free(&run->train);
+    grd_subset_free(&run->order);
     grd_subset_free(&run->validation);
     grd_subset_free(&run->test);
     grd_dataset_free(run->dataset);

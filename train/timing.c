@@ -19,13 +19,20 @@ static void fill_at_random(const grd_learner *learner, const grd_phase *phase) {
                                                    grd_tensor_shape(learner->logits).channels);
 }
 
-static double time_step(grd_learner *learner, const grd_phase *phase) {
+static double keep_gradients(void *context) {
+    (void)context;
+    return 1;
+}
+
+static double time_step(grd_learner *learner, grd_timed what) {
     grd_score score = {0};
     const double start = grd_seconds();
-    if (phase == &learner->training)
-        grd_learner_train(learner, learner->max_batch, grd_number(&learner->rule, "lr"), &score);
-    else
+    if (what == GRD_TIME_TRAINING)
+        grd_learner_train(learner, &(grd_feed){.images = learner->max_batch}, 1, &score);
+    else if (what == GRD_TIME_EVALUATION)
         grd_learner_evaluate(learner, learner->max_batch, &score);
+    else
+        grd_optimizer_step(learner->optimizer, 1, &(grd_objective){keep_gradients, NULL});
     return grd_seconds() - start;
 }
 
@@ -34,16 +41,18 @@ static int shorter_first(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-grd_timing grd_time_phase(grd_learner *learner, const grd_phase *phase, int steps, double seconds) {
-    fill_at_random(learner, phase);
+grd_timing grd_time(grd_learner *learner, grd_timed what, int steps, double seconds) {
+    fill_at_random(learner,
+                   what == GRD_TIME_EVALUATION ? &learner->evaluation : &learner->training);
+    if (what == GRD_TIME_UPDATE) time_step(learner, GRD_TIME_TRAINING); // for real gradients
     grd_timing timing = {0};
-    for (int i = 0; i < WARM_UP_STEPS; i++) time_step(learner, phase);
+    for (int i = 0; i < WARM_UP_STEPS; i++) time_step(learner, what);
 
     double times[GRD_MAX_TIMED_STEPS];
     const double end = steps ? 0 : grd_seconds() + seconds;
     while (timing.steps < GRD_MAX_TIMED_STEPS &&
            (timing.steps < (steps ? steps : FEWEST_STEPS) || grd_seconds() < end))
-        times[timing.steps++] = time_step(learner, phase);
+        times[timing.steps++] = time_step(learner, what);
     qsort(times, (size_t)timing.steps, sizeof *times, shorter_first);
     timing.median_seconds = (times[(timing.steps - 1) / 2] + times[timing.steps / 2]) / 2;
     return timing;

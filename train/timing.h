@@ -11,9 +11,11 @@ typedef struct {
 
 enum { GRD_MAX_TIMED_STEPS = 10000 };
 
-// Runs whole batches through one of the learner's phases: a warm-up, then `steps` of them, or with
-// steps = 0 as many as fit `seconds`. Training changes the learner's weights.
-grd_timing grd_time_phase(grd_learner *learner, const grd_phase *phase, int steps, double seconds);
+typedef enum { GRD_TIME_TRAINING, GRD_TIME_EVALUATION, GRD_TIME_UPDATE } grd_timed;
+
+// Runs whole batches: a warm-up, then `steps` of them, or with steps = 0 as many as fit `seconds`.
+// This changes the learner's weights.
+grd_timing grd_time(grd_learner *learner, grd_timed what, int steps, double seconds);
 
 // The best rate that all the learner's threads reach together on products in cache, in FLOP/s.
 double grd_time_limit(const grd_learner *learner);

@@ -71,6 +71,14 @@ bool grd_graph_finish(grd_graph *graph, const grd_device *device, uint64_t seed,
 // The first parameter; follow `next` for the others, in the order of their creation.
 grd_param *grd_graph_params(const grd_graph *graph);
 
+// The flat buffers: the trained parameters, then the statistics, with zeros between the views.
+typedef struct {
+    float *values, *grads;
+    size_t trained, all; // in floats
+} grd_flat;
+
+grd_flat grd_graph_flat(const grd_graph *graph);
+
 // The number of trained values.
 size_t grd_graph_size(const grd_graph *graph);
 

@@ -7,7 +7,7 @@
 
 #include <stddef.h>
 
-enum { GRD_MAX_LIST = 16, GRD_MAX_OPTIONS = 16, GRD_SPEC_LENGTH = 2560 };
+enum { GRD_MAX_LIST = 16, GRD_MAX_OPTIONS = 20, GRD_NAME_LENGTH = 512, GRD_SPEC_LENGTH = 4096 };
 
 typedef enum {
     GRD_SWITCH,  // true or false
@@ -16,7 +16,8 @@ typedef enum {
     GRD_CHOICE,  // one of the words in `range`; its number is the word's position
     GRD_MOMENT,  // a point of a run: 150, 50%, 5epochs or 500steps
     GRD_TEXT,
-    GRD_LIST = 8, // with one of the above: several values, between slashes or commas
+    GRD_LIST = 8,     // with one of the above: several values, between slashes or commas
+    GRD_REPEATS = 16, // with text: a flag that is given again adds to it, after a comma
 } grd_option_type;
 
 // Tables of options end with a zeroed entry.
@@ -29,7 +30,7 @@ typedef struct {
 } grd_option;
 
 static inline grd_option_type grd_item_type(const grd_option *option) {
-    return (grd_option_type)(option->type & ~GRD_LIST);
+    return (grd_option_type)(option->type & ~(GRD_LIST | GRD_REPEATS));
 }
 
 typedef enum { GRD_PLAIN, GRD_PERCENT, GRD_EPOCHS, GRD_STEPS } grd_unit;
@@ -81,12 +82,24 @@ typedef struct {
 // A parsed `name:key=value,key=value`, with a setting for every option of its kind.
 typedef struct {
     const grd_kind *kind;
+    char name[GRD_NAME_LENGTH]; // the kind's, or the path of a plug-in
     int count;
     grd_setting settings[GRD_MAX_OPTIONS];
 } grd_spec;
 
 bool grd_spec_parse(grd_spec *spec, const grd_registry *registry, const char *text,
                     grd_error *error);
+
+// Likewise for a kind from elsewhere than the registry. It keeps the name that the text gives it.
+bool grd_spec_parse_as(grd_spec *spec, const grd_registry *registry, const grd_kind *kind,
+                       const char *text, grd_error *error);
+
+// Sets `key=value,key=value`, where no key has been given before.
+bool grd_spec_add(grd_spec *spec, const char *pairs, grd_error *error);
+
+// Takes the first spec off a list such as `sgd:lr=0.1,momentum=0,adam`, in which a key=value
+// belongs to the name before it. NULL at the end.
+char *grd_spec_list_next(char **list);
 
 // A NULL text leaves the option without a value.
 bool grd_spec_set(grd_spec *spec, const char *name, const char *text, grd_error *error);

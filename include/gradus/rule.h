@@ -9,28 +9,47 @@
 #include <math.h>
 #include <string.h>
 
-enum { GRD_MAX_STATES = 3, GRD_MAX_SUMS = 3, GRD_MAX_SCALARS = 8, GRD_SLICE = 2048 };
+enum { GRD_MAX_STATES = 4, GRD_MAX_SUMS = 3, GRD_MAX_SCALARS = 8, GRD_SLICE = 2048 };
 
+// The matrices are the weights of linear layers and convolutions; the last is the output's.
+typedef enum {
+    GRD_VECTORS = 1,
+    GRD_HIDDEN_MATRICES = 2,
+    GRD_OUTPUT_MATRIX = 4,
+    GRD_MATRICES = GRD_HIDDEN_MATRICES | GRD_OUTPUT_MATRIX,
+    GRD_EVERYTHING = GRD_VECTORS | GRD_MATRICES,
+} grd_selection;
+
+// To treat some parameters apart, run sweeps on a copy with another `selection`, `lr` or `plain`.
 typedef struct {
     const grd_spec *spec;
-    double lr;       // as scheduled
-    double t;        // from 1
-    double *scalars; // [GRD_MAX_SCALARS], kept between steps; they start at zero
-    grd_optimizer *optimizer;
+    double factor, lr; // the schedule's, and the rate that it gives; decoupled decay follows `lr`
+    double t;          // from 1
+    double *scalars;   // [GRD_MAX_SCALARS], kept between steps; they start at zero
+    double *trace;     // for the values that the rule declares, or NULL if nobody wants them
+    double loss;       // NaN without an objective
+    const grd_objective *objective; // for another gradient on the same batch, or NULL
+    grd_selection selection;
+    bool plain; // take the gradient as a GRD_FILTER left it, without clipping or decay again
+    const struct grd_driver *driver;
 } grd_step;
 
 typedef struct {
-    grd_kind kind; // its `defaults` give the rule's lr
+    grd_kind kind; // its `defaults` must give the rule's lr
     int states;    // values kept per parameter; they start at zero
     void (*step)(const grd_step *step);
+    // Optional:
+    const char *traces[GRD_MAX_TRACES + 1];
+    void (*to_evaluation)(const grd_step *step); // moves the parameters to where they are judged
+    bool orthogonalises;                         // calls grd_orthogonalise
 } grd_rule;
 
 // One parameter value, as an element function sees it.
 typedef struct {
-    float g;                     // with any coupled decay
-    float state[GRD_MAX_STATES]; // an update may change them
-    float terms[GRD_MAX_SUMS];   // a measure sets them
-    float change;                // an update sets it: p -= change
+    float p, g;                  // the gradient is clipped, and has any coupled decay
+    float state[GRD_MAX_STATES]; //
+    float terms[GRD_MAX_SUMS];   // to be summed over the parameters
+    float change, decay;         // p -= change + decay; any decoupled decay is filled in
 } grd_element;
 
 typedef void grd_element_function(const void *constants, grd_element *e);
@@ -38,28 +57,56 @@ typedef void grd_element_function(const void *constants, grd_element *e);
 // At most GRD_SLICE consecutive values of one parameter.
 typedef struct {
     int count;
-    float *values, *states[GRD_MAX_STATES];
-    const float *grads;
-    float decay, shrink; // g += decay * p; p *= shrink
+    float *values, *grads, *states[GRD_MAX_STATES];
+    float scale, coupled, decoupled; // g = scale * g + coupled * p; decay = decoupled * p
     double sums[GRD_MAX_SUMS];
 } grd_slice;
 
-// A pass over all parameters. GRD_UPDATE and GRD_MEASURE define one.
+// A pass over the parameters. The macros below define one.
 typedef struct {
     void (*loops[GRD_ISA_COUNT])(const void *constants, grd_slice *slice);
 } grd_sweep;
 
 typedef struct {
-    double sums[GRD_MAX_SUMS]; // of a measure's terms, over the whole model
+    double sums[GRD_MAX_SUMS]; // of the terms
+    double count;              // of the values
 } grd_totals;
 
 grd_totals grd_sweep_run(const grd_step *step, const grd_sweep *sweep, const void *constants);
 
-// Defines the sweep `name`, which applies `function` to elements with `states` states, and takes
-// constants of the given type. An update writes states and parameters; a measure only sums terms.
-#define GRD_UPDATE(name, function, type, states) GRD_SWEEP(name, function, type, states, 0)
+// Each defines the sweep `name`. It applies `function` to elements with `states` states, sums their
+// first `sums` terms, and takes constants of the given type. An update stores the states and moves
+// p. A filter stores the states and g, for a later sweep. A measure stores nothing.
+#define GRD_UPDATE(name, function, type, states) GRD_SUMMING_UPDATE(name, function, type, states, 0)
+#define GRD_SUMMING_UPDATE(name, function, type, states, sums)                                     \
+    GRD_SWEEP(name, function, type, states, sums, GRD_STORES_VALUE)
+#define GRD_FILTER(name, function, type, states)                                                   \
+    GRD_SWEEP(name, function, type, states, 0, GRD_STORES_GRADIENT)
 #define GRD_MEASURE(name, function, type, states, sums)                                            \
-    GRD_SWEEP(name, function, type, states, sums)
+    GRD_SWEEP(name, function, type, states, sums, GRD_STORES_NOTHING)
+
+// Brings the singular values of each selected matrix's gradient near 1, by Newton-Schulz steps.
+void grd_orthogonalise(const grd_step *step, int iterations);
+
+// A plug-in is a shared object that says GRD_PLUGIN(its_rule). The ABI's number changes with any
+// type that a rule sees.
+enum { GRD_RULE_ABI = 1 };
+
+typedef struct {
+    int abi;
+    const grd_rule *rule;
+} grd_plugin;
+
+#define GRD_PLUGIN(rule)                                                                           \
+    __attribute__((visibility("default")))                                                         \
+    const grd_plugin grd_plugin_entry = {GRD_RULE_ABI, &(rule)}
+
+// A NaN stays one.
+static inline float grd_sign(float x) { return x > 0 ? 1 : x < 0 ? -1 : x; }
+
+static inline float grd_clip(float x, float low, float high) {
+    return x < low ? low : x > high ? high : x;
+}
 
 // powf for x >= 0 and y >= 0, to about 1e-6, in a form that compilers vectorise.
 static inline float grd_pow(float x, float y) {
@@ -73,7 +120,7 @@ static inline float grd_pow(float x, float y) {
     const float log = 2 * s * (1 + s2 * (1 / 3.F + s2 * (1 / 5.F + s2 * (1 / 7.F))));
 
     float power = y * ((float)exponent + log * 1.44269504F); // of two
-    power = power < -126 ? -126 : power > 127 ? 127 : power;
+    power = grd_clip(power, -126, 127);
     const int32_t whole = (int32_t)(power + 126.5F) - 126;
     const float r = (power - (float)whole) * 0.69314718F;
     const float tail = 1 / 6.F + r * (1 / 24.F + r * (1 / 120.F + r * (1 / 720.F)));
@@ -102,21 +149,25 @@ __attribute__((always_inline)) static inline double grd_sum_terms(float *terms, 
     return sum;
 }
 
+typedef enum { GRD_STORES_NOTHING, GRD_STORES_GRADIENT, GRD_STORES_VALUE } grd_stores;
+
 __attribute__((always_inline)) static inline void grd_sweep_slice(grd_element_function *function,
                                                                   const void *constants,
                                                                   grd_slice *slice, int states,
-                                                                  int sums) {
+                                                                  int sums, grd_stores stores) {
     const grd_slice s = *slice;
     float terms[GRD_MAX_SUMS][GRD_SLICE];
     GRD_INDEPENDENT
     for (int i = 0; i < s.count; i++) {
-        grd_element e = {.g = s.grads[i] + s.decay * s.values[i]};
+        const float p = s.values[i];
+        grd_element e = {p, s.scale * s.grads[i] + s.coupled * p, .decay = s.decoupled * p};
         for (int j = 0; j < states; j++) e.state[j] = s.states[j][i];
         function(constants, &e);
         for (int j = 0; j < sums; j++) terms[j][i] = e.terms[j];
-        if (sums > 0) continue;
-        for (int j = 0; j < states; j++) s.states[j][i] = e.state[j];
-        s.values[i] = s.values[i] * s.shrink - e.change;
+        for (int j = 0; stores != GRD_STORES_NOTHING && j < states; j++)
+            s.states[j][i] = e.state[j];
+        if (stores == GRD_STORES_GRADIENT) s.grads[i] = e.g;
+        if (stores == GRD_STORES_VALUE) s.values[i] = p - (e.change + e.decay);
     }
     for (int j = 0; j < sums; j++) slice->sums[j] = grd_sum_terms(terms[j], s.count);
 }
@@ -127,10 +178,10 @@ __attribute__((always_inline)) static inline void grd_sweep_slice(grd_element_fu
 #define GRD_TARGET(isa)
 #endif
 
-#define GRD_LOOP(name, function, type, states, sums)                                               \
+#define GRD_LOOP(name, function, type, ...)                                                        \
     static void name(const void *context, grd_slice *slice) {                                      \
         const type local = *(const type *)context;                                                 \
-        grd_sweep_slice(function, &local, slice, states, sums);                                    \
+        grd_sweep_slice(function, &local, slice, __VA_ARGS__);                                     \
     }
 
 // clang-format off

@@ -1,60 +1,8 @@
 // The program, as a user runs it.
-#include <gradus/optim.h>
 
-#include "tests/support/samples.h"
+#include "tests/support/program.h"
 
-#include <jansson.h>
-#include <sys/wait.h>
-
-static char *out, *err; // of the last command
-
-static int shell(const char *script) {
-    char line[2048] = "";
-    grd_append(line, sizeof line, "(%s) >.out 2>.err", script);
-    setenv("gradus", GRADUS_PROGRAM, 1);
-    const int status = system(line); // NOLINT(cert-env33-c)
-    free(out);
-    free(err);
-    out = read_bytes(".out", NULL);
-    err = read_bytes(".err", NULL);
-    return WEXITSTATUS(status);
-}
-
-__attribute__((format(printf, 2, 3))) static void gradus(int expected_code, const char *format,
-                                                         ...) {
-    char script[1024] = "\"$gradus\" ";
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(script + strlen(script), sizeof script - strlen(script), format, arguments);
-    va_end(arguments);
-    const int code = shell(script);
-    if (code != expected_code) FAIL("%s exited with %d: %s", script, code, err);
-}
-
-static double printed(const char *key) {
-    json_t *json = json_loads(out, 0, NULL);
-    const json_t *value = json_object_get(json, key);
-    if (!json_is_number(value)) FAIL("there is no number %s in %s", key, out);
-    const double number = json_number_value(value);
-    json_decref(json);
-    return number;
-}
-
-static void assert_file_contains(const char *path, const char *words) {
-    char *text = read_bytes(path, NULL);
-    assert_contains(text, words);
-    free(text);
-}
-
-static void every_optimizer_learns(void **state) {
-    (void)state;
-    write_idx_samples("grey", true);
-    for (int i = 0; grd_optimizers.at(i); i++) {
-        gradus(0, "train --data grey --optimizer %s --batch-size 16 --epochs 8 --json",
-               grd_optimizers.at(i)->name);
-        assert_true(printed("test_accuracy") >= 98);
-    }
-}
+#include <signal.h>
 
 static void a_run_fills_its_folder(void **state) {
     (void)state;
@@ -189,7 +137,7 @@ static void bench_list_help_and_dry_run_report(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        IN_SCRATCH_FOLDER(every_optimizer_learns),
+
         IN_SCRATCH_FOLDER(a_run_fills_its_folder),
         IN_SCRATCH_FOLDER(config_json_repeats_a_run_on_any_number_of_threads),
         IN_SCRATCH_FOLDER(init_starts_from_saved_weights),

@@ -1,59 +1,10 @@
-#include <gradus/rule.h>
-
-#include "tests/support/support.h"
+// Each rule against its reference.
+#include "tests/support/subject.h"
 
 #include <jansson.h>
 
-// A weight and a bias under one optimizer. The tests address them as one vector.
-typedef struct {
-    grd_graph *graph;
-    grd_param *weight, *bias;
-    grd_spec spec;
-    grd_optimizer *optimizer;
-    int size;
-} subject;
-
-static subject make_subject(const grd_device *device, const char *text, int weights, int biases) {
-    subject s = {grd_graph_create(&error), .size = weights + biases};
-    const grd_init init = {grd_random_normal, 0.3F};
-    s.weight = grd_graph_param(s.graph, "layer", "weight",
-                               (grd_param){.init = init, .rank = 1, .dims = {weights}});
-    s.bias =
-        grd_graph_param(s.graph, "layer", "bias",
-                        (grd_param){.role = GRD_BIAS, .init = init, .rank = 1, .dims = {biases}});
-    MUST(grd_graph_finish(s.graph, device, 0, &error) &&
-         grd_spec_parse(&s.spec, &grd_optimizers, text, &error));
-    s.optimizer = grd_optimizer_create(device, &s.spec, s.graph, &error);
-    MUST(s.optimizer);
-    return s;
-}
-
-static void free_subject(const subject *s) {
-    grd_optimizer_free(s->optimizer);
-    grd_graph_free(s->graph);
-}
-
-static float *value(const subject *s, size_t i) {
-    return i < s->weight->size ? &s->weight->value[i] : &s->bias->value[i - s->weight->size];
-}
-static float *grad(const subject *s, size_t i) {
-    return i < s->weight->size ? &s->weight->grad[i] : &s->bias->grad[i - s->weight->size];
-}
-static void step(const subject *s) { grd_optimizer_step(s->optimizer, grd_number(&s->spec, "lr")); }
-
 static float noise(int t, int i) {
     return 0.05F * grd_random_normal(grd_key_for(t, "gradient"), i) + 0.01F;
-}
-
-// Within a part in 10^5 of the change so far, and the rounding of t float parameters.
-static void assert_tracks(const subject *s, const double *start, const double *expected, int t) {
-    double miss = 0, change = 0, norm = 0;
-    for (int i = 0; i < s->size; i++) {
-        miss += pow(*value(s, i) - expected[i], 2);
-        change += pow(expected[i] - start[i], 2);
-        norm += pow(expected[i], 2);
-    }
-    assert_near(sqrt(miss), 0, 1e-5 * sqrt(change) + 0x1p-24 * sqrt(t * norm));
 }
 
 enum { CASE_SIZE = 24 };
@@ -63,23 +14,43 @@ static void read_vector(const json_t *array, double vector[CASE_SIZE]) {
     for (size_t i = 0; i < CASE_SIZE; i++) vector[i] = json_number_value(json_array_get(array, i));
 }
 
-static void follow_case(const grd_device *device, const json_t *file, const json_t *one) {
+// Lion's steps have one size, so the errors of storing p as a float add up instead of cancelling.
+// Running the rule in double, with and without that rounding, tells what they come to.
+typedef struct {
+    double m, exact, stored;
+} lion_value;
+
+static void lion_step(lion_value *x, const grd_spec *spec, double g) {
+    const double lr = grd_number(spec, "lr"), kept = 1 - lr * grd_number(spec, "weight-decay");
+    const double change = copysign(lr, 0.9 * x->m + 0.1 * g);
+    *x = (lion_value){0.99 * x->m + 0.01 * g, x->exact * kept - change,
+                      (float)(x->stored * kept - change)};
+}
+
+static void follow_case(const grd_device *device, const json_t *problem, const json_t *one) {
     const subject s =
-        make_subject(device, json_string_value(json_object_get(one, "optimizer")), 20, 4);
+        make_subject(device, json_string_value(json_object_get(one, "optimizer")), 6, 4, NULL);
     double start[CASE_SIZE], vector[CASE_SIZE];
-    read_vector(json_object_get(file, "start"), start);
-    for (int i = 0; i < CASE_SIZE; i++) *value(&s, i) = (float)start[i];
+    read_vector(json_object_get(problem, "start"), start);
+    for (int i = 0; i < s.size; i++) *value_at(&s, i) = i < CASE_SIZE ? (float)start[i] : 0;
+    const bool is_lion = strcmp(s.options.spec.name, "lion") == 0;
+    lion_value lion[CASE_SIZE];
+    for (int i = 0; i < CASE_SIZE; i++) lion[i] = (lion_value){0, start[i], (float)start[i]};
     int checked = 0;
     for (int t = 1; t <= 30; t++) {
-        read_vector(json_array_get(json_object_get(file, "gradients"), t - 1), vector);
-        for (int i = 0; i < CASE_SIZE; i++) *grad(&s, i) = (float)vector[i];
-        step(&s);
+        read_vector(json_array_get(json_object_get(problem, "gradients"), t - 1), vector);
+        step_on(&s, 1, vector, CASE_SIZE, json_number_value(json_object_get(one, "curvature")));
+        for (int i = 0; is_lion && i < CASE_SIZE; i++)
+            lion_step(&lion[i], &s.options.spec, vector[i]);
         char key[16] = "";
         grd_append(key, sizeof key, "%d", t);
         const json_t *after = json_object_get(json_object_get(one, "after"), key);
         if (!after) continue;
         read_vector(after, vector);
-        assert_tracks(&s, start, vector, t);
+        for (int i = 0; is_lion && i < CASE_SIZE; i++) vector[i] += lion[i].stored - lion[i].exact;
+        grd_optimizer_begin_evaluation(s.optimizer);
+        assert_tracks(&s, CASE_SIZE, start, vector, t);
+        grd_optimizer_end_evaluation(s.optimizer);
         checked++;
     }
     assert_int_equal(checked, 4);
@@ -88,20 +59,23 @@ static void follow_case(const grd_device *device, const json_t *file, const json
 
 static void rules_match_other_implementations(void **state) {
     (void)state;
-    json_t *file = json_load_file(TESTS_FOLDER "/data/optimizer-steps.json", 0, NULL);
-    const json_t *cases = json_object_get(file, "cases");
-    assert_int_equal(json_array_size(cases), 6);
+    json_t *problem = json_load_file(TESTS_FOLDER "/data/optimizer-steps.json", 0, NULL),
+           *more = json_load_file(TESTS_FOLDER "/data/more-optimizer-steps.json", 0, NULL);
+    json_t *cases = json_object_get(problem, "cases");
+    json_array_extend(cases, json_object_get(more, "cases"));
+    assert_int_equal(json_array_size(cases), 16 + 8);
     grd_device device;
     for (int isa = 0; isa < GRD_ISA_COUNT; isa++)
         for (size_t i = 0; device_for(isa, 1, &device) && i < json_array_size(cases); i++)
-            follow_case(&device, file, json_array_get(cases, i));
-    json_decref(file);
+            follow_case(&device, problem, json_array_get(cases, i));
+    json_decref(problem);
+    json_decref(more);
 }
 
-enum { SIZE = 2 * GRD_SLICE + 77 };
+enum { ROWS = 43, COLUMNS = 97, SIZE = ROWS * (COLUMNS + 2) };
 
 typedef struct {
-    double p[SIZE], m[SIZE], v[SIZE], S, G, M;
+    double p[SIZE], m[SIZE], v[SIZE], S, G, M, rho, gamma;
 } optema_state;
 
 // The rule, line for line.
@@ -115,9 +89,9 @@ static void optema_step(optema_state *o, const grd_spec *spec, int t) {
     o->S += g_squared;
     o->G = fmax(o->G, sqrt(g_squared));
     const double top = 1 + grd_number(spec, "tau") * o->S / t;
-    const double rho = strcmp(grd_spec_get(spec, "rho")->text, "whole") == 0
-                           ? sqrt(top / (1 + o->S))
-                           : sqrt(top) / (1 + o->S);
+    const double rho = o->rho = strcmp(grd_spec_get(spec, "rho")->text, "whole") == 0
+                                    ? sqrt(top / (1 + o->S))
+                                    : sqrt(top) / (1 + o->S);
     const double a = is_m ? rho : grd_number(spec, "alpha"),
                  b = is_m ? grd_number(spec, "beta") : rho;
     for (int i = 0; i < SIZE; i++) {
@@ -127,7 +101,7 @@ static void optema_step(optema_state *o, const grd_spec *spec, int t) {
     }
     o->M += is_m ? m_squared / a : m_squared;
     const double damping = 1 + grd_number(spec, "mu") * pow(o->G, 4);
-    const double gamma =
+    const double gamma = o->gamma =
         is_m ? fmin(a / damping, pow(1 + o->M, -0.5)) : pow(1 + o->M, -0.5) / damping;
     for (int i = 0; i < SIZE; i++)
         o->p[i] -=
@@ -144,78 +118,70 @@ static void optema_matches_its_rule_in_float64(void **state) {
                                  "optema-v:lr=1,mu=0.1,tau=0,alpha=0.5,weight-decay=0.1"};
     const grd_device device = best_device();
     for (int n = 0; n < GRD_COUNT(texts); n++) {
-        const subject s = make_subject(&device, texts[n], SIZE - 9, 9);
+        const subject s = make_subject(&device, texts[n], ROWS, COLUMNS,
+                                       &(grd_optimizer_options){.traced = true});
         optema_state o = {0};
-        double start[SIZE];
-        for (int i = 0; i < SIZE; i++) o.p[i] = start[i] = *value(&s, i);
+        double start[SIZE], gradient[SIZE];
+        for (int i = 0; i < SIZE; i++) o.p[i] = start[i] = *value_at(&s, i);
         for (int t = 1; t <= 30; t++) {
-            for (int i = 0; i < SIZE; i++) *grad(&s, i) = noise(t, i);
-            step(&s);
-            optema_step(&o, &s.spec, t);
-            assert_tracks(&s, start, o.p, t);
+            for (int i = 0; i < SIZE; i++) gradient[i] = noise(t, i);
+            step_on(&s, 1, gradient, SIZE, 0);
+            optema_step(&o, &s.options.spec, t);
+            assert_tracks(&s, SIZE, start, o.p, t);
+            assert_near(grd_optimizer_trace(s.optimizer)->values[0] / o.rho, 1, 1e-5);
+            assert_near(grd_optimizer_trace(s.optimizer)->values[1] / o.gamma, 1, 1e-5);
         }
         free_subject(&s);
     }
 }
 
-static subject run_on_noise(const grd_device *device, const char *text) {
-    const subject s = make_subject(device, text, 40 * GRD_SLICE + 5, 3);
-    for (int t = 1; t <= 3; t++) {
-        for (int i = 0; i < s.size; i++) *grad(&s, i) = i % 7 ? noise(t, i) : 0;
-        step(&s);
+// X = 3.4445 X + (-4.775 A + 2.0315 A A) X with A = X X', which is the same for a tall X.
+static void newton_schulz(double *x, size_t rows, size_t columns) {
+    double *a = allocate(rows * rows, sizeof *a), *ax = allocate(rows * columns, sizeof *ax);
+    for (size_t i = 0; i < rows * rows; i++)
+        for (size_t k = 0; k < columns; k++)
+            a[i] += x[i / rows * columns + k] * x[i % rows * columns + k];
+    for (size_t i = 0; i < rows * columns; i++)
+        for (size_t k = 0; k < rows; k++)
+            ax[i] += a[i / columns * rows + k] * x[k * columns + i % columns];
+    for (size_t i = 0; i < rows * columns; i++) {
+        x[i] = 3.4445 * x[i] - 4.775 * ax[i];
+        for (size_t k = 0; k < rows; k++)
+            x[i] += 2.0315 * a[i / columns * rows + k] * ax[k * columns + i % columns];
     }
-    return s;
+    free(a);
+    free(ax);
 }
 
-static void every_rule_gives_the_same_bits_on_any_device(void **state) {
-    (void)state;
-    grd_device device;
-    for (int rule = 0; grd_optimizers.at(rule); rule++) {
-        device_for(GRD_PORTABLE, 1, &device);
-        const subject first = run_on_noise(&device, grd_optimizers.at(rule)->name);
-        for (int isa = 0; isa < GRD_ISA_COUNT; isa++) {
-            if (!device_for(isa, 3, &device)) continue;
-            const subject other = run_on_noise(&device, grd_optimizers.at(rule)->name);
-            assert_memory_equal(first.weight->value, other.weight->value,
-                                sizeof(float) * first.weight->size);
-            free_subject(&other);
-        }
-        free_subject(&first);
-    }
-}
-
-static void every_rule_descends_a_bowl(void **state) {
+static void muon_orthogonalises_hidden_matrices_and_leaves_the_rest_to_adamw(void **state) {
     (void)state;
     const grd_device device = best_device();
-    for (int rule = 0; grd_optimizers.at(rule); rule++) {
-        const subject s = make_subject(&device, grd_optimizers.at(rule)->name, 4, 1);
-        for (int t = 0; t < 5000; t++) {
-            for (int i = 0; i < s.size; i++) *grad(&s, i) = *value(&s, i) - 0.5F;
-            step(&s);
-        }
-        for (int i = 0; i < s.size; i++) assert_near(*value(&s, i), 0.5, 0.02);
-        free_subject(&s);
-    }
-}
+    const int shapes[][2] = {{1, 1}, {1, 9}, {9, 1}, {16, 27}, {33, 33}, {70, 300}, {140, 17}};
+    for (int n = 0; n < GRD_COUNT(shapes); n++) {
+        const int rows = shapes[n][0], columns = shapes[n][1], size = rows * columns;
+        const subject muon = make_subject(&device, "muon:lr=1,weight-decay=0,adam-ratio=0.25", rows,
+                                          columns, NULL),
+                      adamw = make_subject(&device, "adamw:lr=0.25,weight-decay=0", rows, columns,
+                                           NULL);
+        double *x = allocate(muon.size, sizeof *x), norm = 0;
+        for (int i = 0; i < muon.size; i++) x[i] = noise(n, i);
+        for (int i = 0; i < size; i++) *value_at(&muon, i) = 0;
+        step_on(&muon, 1, x, muon.size, 0);
+        step_on(&adamw, 1, x, muon.size, 0);
+        for (int i = size; i < muon.size; i++)
+            assert_true(*value_at(&muon, i) == *value_at(&adamw, i));
 
-static void decay_can_be_decoupled_and_spare_biases(void **state) {
-    (void)state;
-    const struct {
-        const char *text;
-        double weight, bias; // after one step from 1, with a gradient of 2
-    } cases[] = {
-        {"sgd:lr=0.1,weight-decay=0.5,gain=0.1", 0.975, 0.975},
-        {"sgd:lr=0.1,weight-decay=0.5,gain=0.1,decay-on=weights", 0.975, 0.98},
-        {"sgd:lr=0.1,weight-decay=0.5,gain=0.1,decoupled=true,decay-on=weights", 0.93, 0.98}};
-    const grd_device device = best_device();
-    for (int n = 0; n < GRD_COUNT(cases); n++) {
-        const subject s = make_subject(&device, cases[n].text, 1, 1);
-        *value(&s, 0) = *value(&s, 1) = 1;
-        *grad(&s, 0) = *grad(&s, 1) = 2;
-        step(&s);
-        assert_near(*value(&s, 0), cases[n].weight, 1e-6);
-        assert_near(*value(&s, 1), cases[n].bias, 1e-6);
-        free_subject(&s);
+        for (int i = 0; i < size; i++) norm = hypot(norm, x[i] *= 1 - 0.95 * 0.95);
+        for (int i = 0; i < size; i++) x[i] /= norm + 1e-7;
+        for (int i = 0; i < 5; i++) newton_schulz(x, rows, columns);
+        float *moved = allocate(size, sizeof *moved);
+        for (int i = 0; i < size; i++)
+            moved[i] = -*value_at(&muon, i) / sqrtf(fmaxf(1, (float)rows / columns));
+        assert_near(relative_error(moved, x, size), 0, 2e-5);
+        free(x);
+        free(moved);
+        free_subject(&muon);
+        free_subject(&adamw);
     }
 }
 
@@ -233,9 +199,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rules_match_other_implementations),
         cmocka_unit_test(optema_matches_its_rule_in_float64),
-        cmocka_unit_test(every_rule_gives_the_same_bits_on_any_device),
-        cmocka_unit_test(every_rule_descends_a_bowl),
-        cmocka_unit_test(decay_can_be_decoupled_and_spare_biases),
+        cmocka_unit_test(muon_orthogonalises_hidden_matrices_and_leaves_the_rest_to_adamw),
         cmocka_unit_test(the_inline_power_matches_the_c_library)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

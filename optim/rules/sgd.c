@@ -32,4 +32,9 @@ static const grd_option options[] = {
     {0}};
 
 const grd_rule grd_sgd = {
-    {"sgd", "gradient descent with momentum", options, "lr=0.1"}, STATES, step};
+    {"sgd", "gradient descent with momentum", options, "lr=0.1"}, STATES, .step = step};
+const grd_rule grd_sam = {{"sam",
+                           "sharpness-aware SGD (Foret et al.); any other rule takes sam= too",
+                           options, "lr=0.1,sam=0.05"},
+                          STATES,
+                          .step = step};

@@ -1,6 +1,6 @@
 // Yuan, "OptEMA: Adaptive Exponential Moving Average for Stochastic Optimization with Zero-Noise
 // Optimality". Norms run over the whole model, so a step measures first and updates second.
-#include "optim/moments.h"
+#include "optim/rules/moments.h"
 
 enum { M, V, STATES };
 enum { G_G, M_G, M_M, SUMS }; // inner products, with m as the last step left it
@@ -49,7 +49,8 @@ static double next_m_squared(const measures *x, double a) {
     return (1 - a) * (1 - a) * sums[M_M] + 2 * a * (1 - a) * sums[M_G] + a * a * sums[G_G];
 }
 
-static void apply(const grd_step *s, double a, double b, double gamma) {
+static void apply(const grd_step *s, double a, double b, double rho, double gamma) {
+    if (s->trace) memcpy(s->trace, (double[]){rho, gamma}, 2 * sizeof(double));
     grd_sweep_run(s, &update,
                   &(constants){keeping(1 - a), keeping(1 - b), (float)(s->lr * gamma),
                                (float)grd_number(s->spec, "eps")});
@@ -58,14 +59,15 @@ static void apply(const grd_step *s, double a, double b, double gamma) {
 static void step_m(const grd_step *s) {
     const measures x = measure(s);
     const double energy = s->scalars[MOMENT_ENERGY] += next_m_squared(&x, x.rho) / x.rho;
-    apply(s, x.rho, grd_number(s->spec, "beta"), fmin(x.rho / x.damping, 1 / sqrt(1 + energy)));
+    apply(s, x.rho, grd_number(s->spec, "beta"), x.rho,
+          fmin(x.rho / x.damping, 1 / sqrt(1 + energy)));
 }
 
 static void step_v(const grd_step *s) {
     const measures x = measure(s);
     const double alpha = grd_number(s->spec, "alpha");
     const double energy = s->scalars[MOMENT_ENERGY] += next_m_squared(&x, alpha);
-    apply(s, alpha, x.rho, 1 / sqrt(1 + energy) / x.damping);
+    apply(s, alpha, x.rho, x.rho, 1 / sqrt(1 + energy) / x.damping);
 }
 
 // clang-format off
@@ -88,8 +90,10 @@ static const grd_option v_options[] = {
 const grd_rule grd_optema_m = {
     {"optema-m", "OptEMA with an adaptive first moment (Yuan)", m_options, "lr=0.03"},
     STATES,
-    step_m};
+    step_m,
+    .traces = {"rho", "gamma"}};
 const grd_rule grd_optema_v = {
     {"optema-v", "OptEMA with an adaptive second moment (Yuan)", v_options, "lr=0.03"},
     STATES,
-    step_v};
+    step_v,
+    .traces = {"rho", "gamma"}};

@@ -1,0 +1,34 @@
+// Runs one rule over one group of parameters: holds its state, and sweeps slice by slice.
+#ifndef GRADUS_DRIVER_H
+#define GRADUS_DRIVER_H
+
+#include <gradus/rule.h>
+
+#include "src/base.h"
+
+typedef struct {
+    grd_slice slice;
+    const grd_param *param;
+    grd_selection kind;
+} grd_stretch;
+
+typedef struct grd_driver {
+    const grd_device *device;
+    const grd_spec *spec;
+    grd_stretch *stretches; // in the parameters' order
+    int count;
+    float grad_scale; // of this step's clipping
+    float *workspace; // if the rule orthogonalises
+} grd_driver;
+
+static inline const grd_rule *grd_rule_of(const grd_spec *spec) {
+    return (const grd_rule *)spec->kind;
+}
+
+// Adds the parameter's slices. Each of its states takes whole lines, from `states` on.
+void grd_driver_add(grd_driver *driver, const grd_param *param, grd_selection kind, float *states);
+
+// In floats.
+size_t grd_orthogonalise_workspace(const grd_device *device, const grd_param *param);
+
+#endif

@@ -1,0 +1,129 @@
+// SGD with a filter: Yao et al., "Dynamic Momentum Recalibration in Online Gradient Learning".
+// A gain K weighs the gradient against the momentum, by how far each can be trusted. Three
+// extensions hand the filtered gradient to another kind of step.
+#include "optim/rules/moments.h"
+
+enum { M, S, V }; // only Filter-Adam has a V
+
+typedef struct {
+    moments adam;
+    float lr, c1, over_c1, s_correction, gamma;
+} constants;
+
+static inline float gain(const constants *k, grd_element *e) {
+    const float g = e->g, m = average_in(k->adam.first, &e->state[M], g);
+    const float s = average_in(k->adam.second, &e->state[S], (g - m) * (g - m));
+    const float m_hat = m * k->over_c1, s_hat = s * k->s_correction;
+    return s_hat / (s_hat + (g - m_hat) * (g - m_hat) + k->adam.eps);
+}
+
+static inline float filtered(const constants *k, grd_element *e, bool gamma_is_half) {
+    const float K = gain(k, e), m_hat = e->state[M] * k->over_c1;
+    return m_hat + (gamma_is_half ? sqrtf(K) : grd_pow(K, k->gamma)) * (e->g - m_hat);
+}
+
+// Sweeps that pass the filtered gradient to `use`: with any gamma, and with the usual 1/2, which is
+// cheaper.
+// clang-format off
+#define FILTERING(SWEEP, name, use, states) \
+    static inline void name##_power(const void *k, grd_element *e) { \
+        use(k, e, filtered(k, e, false)); \
+    } \
+    static inline void name##_root(const void *k, grd_element *e) { \
+        use(k, e, filtered(k, e, true)); \
+    } \
+    SWEEP(name##_by_power, name##_power, constants, states); \
+    SWEEP(name##_by_root, name##_root, constants, states); \
+    static void name(const grd_step *s, constants k) { \
+        grd_sweep_run(s, k.gamma == 0.5F ? &name##_by_root : &name##_by_power, &k); \
+    }
+// clang-format on
+
+static inline void report_gain(const void *k, grd_element *e) { e->terms[0] = gain(k, e); }
+GRD_MEASURE(gains, report_gain, constants, 2, 1);
+
+static constants begin(const grd_step *s) {
+    const double b1 = grd_number(s->spec, "beta1"), b2 = grd_number(s->spec, "beta2");
+    const constants k = {
+        moments_of(s),
+        (float)s->lr,
+        (float)correction(b1, s->t),
+        (float)(1 / correction(b1, s->t)),
+        (float)((1 - b1) * correction(b1, 2 * s->t) / ((1 + b1) * correction(b2, s->t))),
+        (float)grd_number(s->spec, "gamma")};
+
+    if (s->trace) {
+        const grd_totals totals = grd_sweep_run(s, &gains, &k);
+        s->trace[0] = totals.sums[0] / totals.count;
+    }
+    return k;
+}
+
+static inline void descend(const constants *k, grd_element *e, float g_hat) {
+    e->change = k->lr * g_hat;
+}
+
+static inline void follow_sign(const constants *k, grd_element *e, float g_hat) {
+    e->change = k->lr * grd_sign(g_hat);
+}
+
+static inline void replace(const constants *k, grd_element *e, float g_hat) {
+    (void)k;
+    e->g = g_hat;
+}
+
+static inline void adapt(const constants *k, grd_element *e, float g_hat) {
+    const float v = average_in(k->adam.second, &e->state[V], e->g * e->g);
+    e->change = adam_change(&k->adam, g_hat * k->c1, v);
+}
+
+// clang-format off
+FILTERING(GRD_UPDATE, update, descend, 2)
+FILTERING(GRD_UPDATE, sign_update, follow_sign, 2)
+FILTERING(GRD_FILTER, filter, replace, 2)
+FILTERING(GRD_UPDATE, adam_update, adapt, 3)
+
+static void sgdf_step(const grd_step *s) { update(s, begin(s)); }
+static void sign_step(const grd_step *s) { sign_update(s, begin(s)); }
+static void adam_step(const grd_step *s) { adam_update(s, begin(s)); }
+// clang-format on
+
+static void muon_step(const grd_step *s) {
+    const constants k = begin(s);
+    grd_step matrices = *s, vectors = *s;
+    matrices.selection = GRD_MATRICES;
+    vectors.selection = GRD_VECTORS;
+    filter(&matrices, k);
+    grd_step_orthogonally(&matrices);
+    update(&vectors, k);
+}
+
+// clang-format off
+#define FILTER_OPTIONS \
+    MOMENT_OPTIONS, {"gamma", GRD_REAL, "0.5", "[0, inf)", "the power of the gain"}
+// clang-format on
+
+static const grd_option options[] = {FILTER_OPTIONS, {0}};
+static const grd_option muon_options[] = {FILTER_OPTIONS, ORTHOGONAL_OPTIONS, {0}};
+
+const grd_rule grd_sgdf = {
+    {"sgdf", "SGD with a filter on the gradient (Yao et al.)", options, "lr=0.5"},
+    2,
+    sgdf_step,
+    .traces = {"mean_gain"}};
+const grd_rule grd_sgdf_sign = {
+    {"sgdf-sign", "the sign of SGDF's filtered gradient", options, "lr=0.001"},
+    2,
+    sign_step,
+    .traces = {"mean_gain"}};
+const grd_rule grd_sgdf_muon = {
+    {"sgdf-muon", "SGDF's filtered gradient, orthogonalised", muon_options, "lr=0.02"},
+    2,
+    muon_step,
+    .traces = {"mean_gain"},
+    .orthogonalises = true};
+const grd_rule grd_filter_adam = {
+    {"filter-adam", "Adam on SGDF's filtered gradient", options, "lr=0.001"},
+    3,
+    adam_step,
+    .traces = {"mean_gain"}};
