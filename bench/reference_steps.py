@@ -1,5 +1,5 @@
 """Writes tests/data/more-optimizer-steps.json: the problem of optimizer-steps.json, in float64,
-under the rules that it lacks. Needs schedulefree, prodigyopt and pytorch_optimizer from PyPI."""
+under the rules that it lacks."""
 
 import json
 from collections.abc import Callable
@@ -24,17 +24,15 @@ def packaged(make: Callable[[list[Tensor]], Any], clip: float | None = None) -> 
         optimizer = make([p])
 
         def step(_: int, differentiate: Callable[[], None]) -> None:
+            averages = isinstance(optimizer, schedulefree.AdamWScheduleFree)
+            if averages:
+                optimizer.train()
             differentiate()
             if clip:
                 torch.nn.utils.clip_grad_norm_([p], clip)
-            if isinstance(optimizer, pytorch_optimizer.SAM):
-                optimizer.step(differentiate)
-            elif isinstance(optimizer, schedulefree.AdamWScheduleFree):
-                optimizer.train()
-                optimizer.step()
+            optimizer.step(differentiate if isinstance(optimizer, pytorch_optimizer.SAM) else None)
+            if averages:
                 optimizer.eval()
-            else:
-                optimizer.step()
 
         return step
 
