@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.19)
 project(gradus VERSION 0.1.0 LANGUAGES C)
 
 option(GRADUS_TESTS "Build the tests, which need cmocka" OFF)
@@ -13,6 +13,7 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_package(OpenMP REQUIRED)
+find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
@@ -22,12 +23,13 @@ add_compile_options(-Wall -Wextra -Wpedantic $<$<BOOL:${GRADUS_WERROR}>:-Werror>
 # The compiler may vectorise roots and choices, but never reorder or fuse arithmetic.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
 include_directories(. include)
-link_libraries(OpenMP::OpenMP_C ZLIB::ZLIB PkgConfig::JANSSON m ${CMAKE_DL_LIBS})
+link_libraries(OpenMP::OpenMP_C Threads::Threads ZLIB::ZLIB PkgConfig::JANSSON m ${CMAKE_DL_LIBS})
 
 file(GLOB library_sources CONFIGURE_DEPENDS
      src/*.c src/ops/*.c nn/*.c nn/models/*.c optim/*.c optim/rules/*.c
      datasets/*.c train/*.c)
-add_library(libgradus STATIC ${library_sources} src/cpu/device.c)
+include(recipes/embed.cmake)
+add_library(libgradus STATIC ${library_sources} src/cpu/device.c ${embedded_recipes})
 set_target_properties(libgradus PROPERTIES OUTPUT_NAME gradus)
 
 # One kernel source, compiled once per instruction set.
@@ -45,7 +47,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   add_kernels(avx512 src/cpu/isa/avx512.h -mavx512f)
 endif()
 
-file(GLOB app_sources CONFIGURE_DEPENDS apps/*.c)
+file(GLOB app_sources CONFIGURE_DEPENDS apps/*.c apps/report/*.c)
 add_executable(gradus ${app_sources})
 target_link_libraries(gradus libgradus)
 set_target_properties(gradus PROPERTIES ENABLE_EXPORTS ON) # plug-ins call back into it

@@ -58,7 +58,7 @@ static void print_profile(const grd_learner *learner, const grd_plan *plan) {
 }
 
 static void measure(const arguments *args, grd_learner *learner, grd_shape input) {
-    note_precision(learner, &args->config);
+    note_precision(learner->precision, &args->config);
     const bool evaluating = is_on(args, "eval"), updating = is_on(args, "update");
     const grd_phase *phase = evaluating ? &learner->evaluation : &learner->training;
     const grd_timing timing =
@@ -108,8 +108,9 @@ static int bench(arguments *args, grd_error *error) {
     if (parse_shape(grd_spec_get(&args->own, "input")->text, &input, error) &&
         grd_config_set(config, "model", "resnet20", GRD_DEFAULT, error) &&
         grd_config_complete(config, error) && grd_config_optimizer(config, &learner.rules, error) &&
-        grd_learner_open(&learner, config, input, (int)grd_number(&args->own, "classes"),
-                         (int)grd_config_number(config, "batch-size"), error))
+        grd_learner_configure(&learner, config, (int)grd_config_number(config, "batch-size"),
+                              error) &&
+        grd_learner_build(&learner, config, input, (int)grd_number(&args->own, "classes"), error))
         measure(args, &learner, input);
     grd_learner_close(&learner);
     return EXIT_SUCCESS;

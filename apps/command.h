@@ -2,27 +2,32 @@
 #ifndef GRADUS_COMMAND_H
 #define GRADUS_COMMAND_H
 
-#include "train/run.h"
+#include "apps/escape.h"
+#include "train/folder.h"
 
 enum { EXIT_USAGE = 2, EXIT_DIVERGED = 3, EXIT_SIGNALLED = 128 };
 
 typedef struct {
-    grd_spec own;      // the command, with the values of its own options
-    grd_config config; // the run options that it takes
-    const char *word;  // the argument that is not an option, or NULL
+    grd_spec own;       // the command, with the values of its own options
+    grd_config config;  // the run options that it takes
+    const char **words; // the arguments that are not options
+    int word_count;
+    char **argv; // from the command's name on
     bool help;
 } arguments;
 
 typedef struct {
     grd_kind kind;
     const char *usage, *examples;
-    const char *const *run_options; // the names of those that it takes, or NULL for all
-    bool takes_word;
+    const char *const *run_options; // the names of those that it takes, or NULL for all of a run's
+    bool takes_grid;                // then also those of a comparison
+    int most_words;
     // Returns the exit code. If it sets the error, that is printed and decides the code.
     int (*run)(arguments *args, grd_error *error);
 } command;
 
-extern const command train_command, probe_command, bench_command, list_command;
+extern const command train_command, compare_command, report_command, probe_command, bench_command,
+    list_command;
 
 // flags.c: argv[0] is the command's name, already parsed into args->own.
 bool parse_flags(arguments *args, int argc, char **argv, grd_error *error);
@@ -44,8 +49,20 @@ short_text with_commas(double number);
 short_text as_duration(double seconds);
 short_text as_shape(grd_shape shape);
 short_text as_device(const grd_learner *learner);
-void note_precision(const grd_learner *learner, const grd_config *config); // if it is not as asked
+void note_precision(grd_precision given, const grd_config *config); // if it is not as asked
+
 void print_json(const json_t *value);
+
+// shell.c: a line for the shell, of words that are quoted where they need to be.
+void put_command(FILE *file, const json_t *words, text_writer *put);
+
+// `gradus train FLAG PATH`, and the flags that load the plug-ins of the run with this config.json.
+void put_train_command(FILE *file, const char *flag, const char *path, const json_t *config,
+                       text_writer *put);
+
+// signals.c: the first SIGINT or SIGTERM is only noted, and a second ends the program at once.
+void catch_signals(void);
+int caught_signal(void); // or 0
 
 // layers.c
 double forward_flops(const grd_graph *graph); // per image

@@ -6,6 +6,8 @@
 
 typedef void text_writer(FILE *file, const char *text);
 
+text_writer put_plain, put_markdown, put_latex;
+text_writer put_csv; // a whole field, which no spreadsheet takes for a formula
 text_writer put_xml; // also for HTML, and for attributes in double quotes
 
 // In characters, for UTF-8.

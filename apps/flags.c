@@ -18,9 +18,12 @@ typedef struct {
 
 static flag_list flags_of(const command *c) {
     flag_list flags = {0};
+    const grd_option *const grid = &grd_run_options[grd_option_index("seeds")]; // follows --resume
     for (const grd_option *option = grd_run_options; option->name; option++)
-        if (!c->run_options ||
-            grd_find_name("", option->name, grd_word_at, c->run_options, &(grd_error){0}) >= 0)
+        if (c->run_options
+                ? grd_find_name("", option->name, grd_word_at, c->run_options, &(grd_error){0}) >= 0
+            : c->takes_grid ? option != grid - 1
+                            : option < grid)
             flags.options[flags.count++] = option;
     flags.run_options = flags.count;
     for (const grd_option *option = c->kind.options; option && option->name; option++)
@@ -66,6 +69,7 @@ bool parse_flags(arguments *args, int argc, char **argv, grd_error *error) {
                             flags.options[i]->type == GRD_SWITCH ? no_argument : required_argument,
                             NULL, FIRST_CODE + i};
 
+    args->config.is_grid = c->takes_grid;
     opterr = 0;
     for (;;) {
         const char *word = argv[optind];
@@ -74,8 +78,8 @@ bool parse_flags(arguments *args, int argc, char **argv, grd_error *error) {
         if (code == '?') return refuse_flag(&flags, word, error);
         if (code == 'h')
             args->help = true;
-        else if (code == 1 && c->takes_word && !args->word)
-            args->word = word;
+        else if (code == 1 && args->word_count < c->most_words)
+            args->words[args->word_count++] = word;
         else if (code < FIRST_CODE)
             return GRD_REFUSE(error, "unexpected argument '%s'; see 'gradus %s --help'", word,
                               c->kind.name);

@@ -7,9 +7,10 @@
 
 #include <stdlib.h>
 
-static const char *const topics[] = {"optimizers", "models", "schedules", "datasets", NULL};
+static const char *const topics[] = {"optimizers", "models",  "schedules",
+                                     "datasets",   "recipes", NULL};
 static const grd_registry *const registries[] = {&grd_optimizers, &grd_models, &grd_schedules,
-                                                 &grd_datasets};
+                                                 &grd_datasets, &grd_recipes};
 
 static void print_options(const grd_option *options) {
     for (; options && options->name; options++) {
@@ -25,7 +26,7 @@ static void print_options(const grd_option *options) {
 static void print_registry(const grd_registry *registry) {
     for (int i = 0; registry->at(i); i++) {
         const grd_kind *kind = registry->at(i);
-        printf("%-14s %s%s%s\n", kind->name, kind->help, kind->defaults ? "; " : "",
+        printf("%-15s %s%s%s\n", kind->name, kind->help, kind->defaults ? "; " : "",
                kind->defaults ? kind->defaults : "");
         print_options(kind->options);
     }
@@ -51,16 +52,16 @@ static json_t *registry_json(const grd_registry *registry, grd_error *error) {
 }
 
 static int list(arguments *args, grd_error *error) {
-    const int only =
-        args->word ? grd_find_name("topic", args->word, grd_word_at, topics, error) : -1;
-    if (args->word && only < 0) return EXIT_USAGE;
+    const char *topic = args->words[0];
+    const int only = topic ? grd_find_name("topic", topic, grd_word_at, topics, error) : -1;
+    if (topic && only < 0) return EXIT_USAGE;
     if (is_on(args, "json")) {
-        json_t *result = args->word ? registry_json(registries[only], error) : json_object();
-        for (int i = 0; !args->word && topics[i]; i++)
+        json_t *result = topic ? registry_json(registries[only], error) : json_object();
+        for (int i = 0; !topic && topics[i]; i++)
             json_object_set_new(result, topics[i], registry_json(registries[i], error));
         print_json(result);
         json_decref(result);
-    } else if (args->word) {
+    } else if (topic) {
         print_registry(registries[only]);
     } else {
         for (int i = 0; topics[i]; i++) {
@@ -75,10 +76,11 @@ static const grd_option options[] = {{"json", GRD_SWITCH, "false", NULL, "print 
                                      {0}};
 
 const command list_command = {
-    .kind = {"list", "show the optimizers, models, schedules and datasets, with their options",
+    .kind = {"list",
+             "show the optimizers, models, schedules, datasets and recipes, with their options",
              .options = options},
-    .usage = "[optimizers|models|schedules|datasets]",
+    .usage = "[optimizers|models|schedules|datasets|recipes]",
     .examples = "  gradus list optimizers\n  gradus list models --json\n",
     .run_options = (const char *const[]){NULL},
-    .takes_word = true,
+    .most_words = 1,
     .run = list};

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&train_command, &probe_command, &bench_command,
-                                          &list_command};
+static const command *const commands[] = {&train_command, &compare_command, &report_command,
+                                          &probe_command, &bench_command,   &list_command};
 
 static const grd_kind *command_at(int index) {
     return index < GRD_COUNT(commands) ? &commands[index]->kind : NULL;
@@ -22,6 +22,7 @@ static void print_overview(FILE *to) {
     fputs(
         "\nExamples:\n"
         "  gradus train --data cifar10 --model resnet20 --optimizer sgdf\n"
+        "  gradus compare --data cifar10 --model resnet20 --optimizer sgd,adam,sgdf --seeds 3\n"
         "  gradus bench --model resnet18\n"
         "  gradus list optimizers\n\n"
         "'gradus COMMAND --help' gives a command's options, and 'gradus --version' the version.\n",
@@ -30,9 +31,9 @@ static void print_overview(FILE *to) {
 
 static int run_command(int argc, char **argv, grd_error *error) {
     static const grd_registry registry = {.noun = "command", .at = command_at};
-    arguments args = {0};
+    arguments args = {.words = grd_alloc((size_t)argc, sizeof(char *), error), .argv = argv};
     int code = EXIT_SUCCESS;
-    if (grd_spec_parse(&args.own, &registry, argv[0], error) &&
+    if (args.words && grd_spec_parse(&args.own, &registry, argv[0], error) &&
         parse_flags(&args, argc, argv, error)) {
         const command *c = (const command *)args.own.kind;
         if (args.help)
@@ -41,6 +42,7 @@ static int run_command(int argc, char **argv, grd_error *error) {
             code = c->run(&args, error);
     }
     grd_config_free(&args.config);
+    free(args.words);
     return code;
 }
 

@@ -20,6 +20,7 @@ typedef struct {
     bool log;
     int from, to;
     double low, high;
+    bool whole; // it has no ticks at fractions
 } axis;
 
 static double scaled(const axis *a, double value) { return a->log ? log10(value) : value; }
@@ -80,7 +81,7 @@ static void put_ticks(FILE *file, const axis *a) {
     }
     const double low = a->log ? pow(10, a->low) : a->low,
                  high = a->log ? pow(10, a->high) : a->high;
-    const double step = tick_step(high - low), first = floor(low / step);
+    const double step = fmax(tick_step(high - low), a->whole), first = floor(low / step);
     for (int i = 0; (first + i) * step <= high; i++) put_tick(file, a, (first + i) * step + 0.0);
 }
 
@@ -188,8 +189,8 @@ static void put_curve(const frame *f, const curve *c, int legend_x, int legend_y
 
 static frame frame_for(FILE *file, const chart *c) {
     frame f = {file,
-               {c->log_x, LEFT, RIGHT, INFINITY, -INFINITY},
-               {c->log_y, BOTTOM, TOP, INFINITY, -INFINITY},
+               {c->log_x, LEFT, RIGHT, INFINITY, -INFINITY, c->whole_x},
+               {c->log_y, BOTTOM, TOP, INFINITY, -INFINITY, false},
                c->detail};
     for (const curve *line = c->curves; line < c->curves + c->count; line++)
         for (int i = 0; i < line->count; i += bucket_size(&f, line, i)) {
@@ -227,7 +228,7 @@ void write_ridges(FILE *file, const void *content) {
     enum { TALLEST = 80, MOST_LABELS = 10 };
     const ridge_plot *r = content;
     begin(file, BELOW, r->title, r->x_label, r->y_label);
-    put_ticks(file, &(axis){false, LEFT, RIGHT, -r->limit, r->limit});
+    put_ticks(file, &(axis){false, LEFT, RIGHT, -r->limit, r->limit, false});
     for (int i = 0; i < r->ridges; i++) {
         const double base = BOTTOM - (double)(BOTTOM - TOP - TALLEST) * (r->ridges - 1 - i) /
                                          grd_max(r->ridges - 1, 1);

@@ -11,7 +11,8 @@ static bool open_probe(arguments *args, grd_run *run, grd_probe *probe, grd_erro
     grd_config *config = &args->config;
     if (!grd_config_set(config, "steps", "100", GRD_RECIPE, error) ||
         !grd_config_set(config, "schedule", "constant", GRD_RECIPE, error) ||
-        !grd_run_open(run, config, error) || !grd_run_load_init(run, error))
+        !grd_run_resolve(run, config, error) || !grd_run_build(run, error) ||
+        !grd_run_load_init(run, error))
         return false;
     const int batches = grd_config_text(config, "train-size")
                             ? run->train.count / run->learner.max_batch
@@ -55,7 +56,7 @@ static void print_means(const probe_record *record) {
 static int measure(const arguments *args, probe_record *record, grd_error *error) {
     const grd_probe *probe = record->probe;
     const grd_learner *learner = &probe->run->learner;
-    note_precision(learner, &args->config);
+    note_precision(learner->precision, &args->config);
     fprintf(stderr, "path       %s under %s at lr %g, for %s steps\n",
             grd_config_text(&args->config, "model"), learner->rules.spec.kind->name,
             grd_number(&learner->rules.spec, "lr"),

@@ -81,9 +81,9 @@ static bool save_chart(const probe_record *record, const char *name, const char 
         }
         curves[count++] = (curve){estimator_titles[i], i, record->steps, line};
     }
-    const chart c = {title,           "step",        "mean over the gradient's values",
-                     .log_y = true,   .detail = 500, .count = count,
-                     .curves = curves};
+    const chart c = {title,          "step",          "mean over the gradient's values",
+                     .log_y = true,  .whole_x = true, .detail = 500,
+                     .count = count, .curves = curves};
     const bool saved = save(record, name, write_chart, &c, error);
     free(points);
     return saved;

@@ -30,11 +30,14 @@ static short_text epoch_label(const grd_run *run, const grd_progress *progress) 
     return label;
 }
 
+bool bar_is_due(const progress_bar *bar) {
+    return bar->terminal && grd_seconds() - bar->drawn_at >= seconds_between_draws;
+}
+
 void show_bar(progress_bar *bar, const char *label, double done, const char *figures) {
     const double now = grd_seconds();
     if (bar->done_before < 0) *bar = (progress_bar){bar->terminal, now, now, done};
-    if (!bar->terminal || now - bar->drawn_at < seconds_between_draws || done <= bar->done_before)
-        return;
+    if (!bar_is_due(bar) || done <= bar->done_before) return;
     bar->drawn_at = now;
 
     char line[512] = "";

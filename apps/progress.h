@@ -2,7 +2,7 @@
 #ifndef GRADUS_PROGRESS_H
 #define GRADUS_PROGRESS_H
 
-#include "train/run.h"
+#include "train/loop.h"
 
 typedef struct {
     bool terminal;
@@ -11,6 +11,8 @@ typedef struct {
 } progress_bar;
 
 progress_bar start_bar(void);
+
+bool bar_is_due(const progress_bar *bar);
 
 // `done` runs from 0 to 1.
 void show_bar(progress_bar *bar, const char *label, double done, const char *figures);

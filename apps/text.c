@@ -42,8 +42,8 @@ short_text as_device(const grd_learner *learner) {
     return result;
 }
 
-void note_precision(const grd_learner *learner, const grd_config *config) {
-    if (learner->precision != grd_config_number(config, "precision"))
+void note_precision(grd_precision given, const grd_config *config) {
+    if (given != grd_config_number(config, "precision"))
         fputs("gradus: bf16 needs the 16-bit dot products of AVX-512 VNNI, which are not available "
               "here; using fp32\n",
               stderr);

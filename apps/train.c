@@ -4,26 +4,12 @@
 #include "train/timing.h"
 
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
-
-static volatile sig_atomic_t caught_signal;
-
-static void note_signal(int number) { caught_signal = number; }
-
-// The first signal ends the run after its step, and a second one at once. A reader of the progress
-// lines that goes away costs nothing.
-static void catch_signals(void) {
-    const struct sigaction action = {.sa_handler = note_signal,
-                                     .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-}
+#include <string.h>
 
 static bool on_step(void *bar, const grd_run *run, const grd_progress *progress) {
     show_step(bar, run, progress);
-    return !caught_signal;
+    return !caught_signal();
 }
 
 static void on_epoch(void *bar, const grd_run *run, const grd_progress *progress) {
@@ -32,7 +18,7 @@ static void on_epoch(void *bar, const grd_run *run, const grd_progress *progress
 
 static void describe(const grd_run *run) {
     const grd_learner *learner = &run->learner;
-    note_precision(learner, run->config);
+    note_precision(learner->precision, run->config);
     fprintf(stderr, "data       %s: %s training", grd_config_text(run->config, "data"),
             with_commas(run->train.count).text);
     if (run->validation.count)
@@ -58,12 +44,7 @@ static void describe(const grd_run *run) {
 
 static void dry_run(grd_run *run, bool json) {
     grd_learner *learner = &run->learner;
-    const double step = grd_time(learner, GRD_TIME_TRAINING, 0, 0.3).median_seconds;
-    const double batch = grd_time(learner, GRD_TIME_EVALUATION, 0, 0.1).median_seconds;
-    const double evaluated = (double)run->epochs * (run->validation.count + run->test.count);
-    const double batches = (double)run->schedule.steps / (double)run->schedule.steps_per_epoch *
-                           grd_ceil_div(run->train.count, learner->max_batch);
-    const double seconds = step * batches + batch * evaluated / learner->max_batch;
+    const double seconds = grd_estimate_seconds(run, grd_time_pace(learner));
     const grd_dataset *data = run->dataset;
     const size_t bytes =
         grd_learner_bytes(learner) +
@@ -82,54 +63,103 @@ static void dry_run(grd_run *run, bool json) {
            as_duration(seconds).text);
 }
 
-static int report(const grd_run *run, const grd_progress *p, const char *folder, bool json) {
-    if (p->status == GRD_DIVERGED) {
+// Takes over the summary.
+static int report(const grd_run *run, json_t *summary, const char *folder, bool json) {
+    const grd_run_status status = grd_summary_status(summary);
+    const long long steps = json_integer_value(json_object_get(summary, "steps"));
+    if (json)
+        print_json(summary);
+    else if (status == GRD_FINISHED)
+        printf("test accuracy %.2f%%, loss %.4f; saved in %s\n",
+               grd_json_number(summary, "test_accuracy"), grd_json_number(summary, "test_loss"),
+               folder);
+    json_decref(summary);
+    if (status == GRD_FINISHED) return EXIT_SUCCESS;
+    if (status == GRD_DIVERGED) {
         fprintf(stderr,
                 "gradus: diverged at step %lld: the loss or a weight is no longer finite. Try an "
-                "--lr below %g, or a "
-                "warm-up such as --schedule cosine:warmup=5%%\n",
-                (long long)p->steps, grd_number(&run->learner.rules.spec, "lr"));
+                "--lr below %g, or a warm-up such as --schedule cosine:warmup=5%%\n",
+                steps, grd_number(&run->learner.rules.spec, "lr"));
         return EXIT_DIVERGED;
     }
-    if (p->status == GRD_INTERRUPTED) {
-        fprintf(stderr, "gradus: interrupted after step %lld; the weights so far are in %s\n",
-                (long long)p->steps, folder);
-        return EXIT_SIGNALLED + caught_signal;
-    }
-    if (!json)
-        printf("test accuracy %.2f%%, loss %.4f; saved in %s\n", grd_accuracy(p->test),
-               grd_mean_loss(p->test), folder);
-    return EXIT_SUCCESS;
+    fprintf(stderr, "gradus: interrupted after step %lld, and saved. To go on:\n  ", steps);
+    json_t *config = grd_config_json(run->config, &(grd_error){0});
+    put_train_command(stderr, "--resume", folder, config, put_plain);
+    json_decref(config);
+    return EXIT_SIGNALLED + caught_signal();
 }
 
-static int train_into(const grd_run_folder *folder, grd_run *run, bool json, grd_error *error) {
-    fprintf(stderr, "folder     %s\n\n", folder->path.text);
+static int train_into(const grd_run_folder *folder, grd_run *run, grd_progress *progress, bool json,
+                      grd_error *error) {
+    describe(run);
+    fprintf(stderr, "folder     %s", folder->path.text);
+    if (progress->steps)
+        fprintf(stderr, ", from step %s", with_commas((double)progress->steps).text);
+    fputs("\n\n", stderr);
     progress_bar bar = start_bar();
-    grd_progress progress;
-    const bool recorded =
-        grd_run_train(run, folder, &(grd_observer){&bar, on_step, on_epoch}, &progress, error);
+    json_t *summary =
+        grd_run_train(run, folder, &(grd_observer){&bar, on_step, on_epoch}, progress, error);
     clear_bar(&bar);
-    json_t *summary = recorded ? grd_folder_finish(folder, run, &progress, error) : NULL;
-    if (!summary) return EXIT_FAILURE;
-    if (json) print_json(summary);
-    json_decref(summary);
-    return report(run, &progress, folder->path.text, json);
+    return summary ? report(run, summary, folder->path.text, json) : EXIT_FAILURE;
+}
+
+// A stored run's config.json is its recipe.
+static bool aim_at_stored_run(grd_config *config, const char *path, grd_error *error) {
+    const grd_path recipe = grd_run_path(path, GRD_CONFIG_FILE);
+    const char *out = grd_config_text(config, "out");
+    if (grd_config_text(config, "recipe") || (out && strcmp(out, path) != 0))
+        return GRD_REFUSE(error, "--resume goes on in the run's own folder, with its own options; "
+                                 "leave out --recipe and --out");
+    if (!grd_exists(recipe.text))
+        return GRD_FAIL(error,
+                        "cannot resume %s: it is not a run folder, which has a config.json. A "
+                        "comparison goes on when its command is repeated",
+                        path);
+    return grd_config_set(config, "recipe", recipe.text, GRD_FLAG, error) &&
+           (!grd_exists(grd_run_path(path, GRD_TRACE_FILE).text) ||
+            grd_config_set(config, "trace", "true", GRD_FLAG, error));
+}
+
+static int resume(const char *path, grd_run_folder *folder, grd_run *run, bool json,
+                  grd_error *error) {
+    json_t *summary = NULL;
+    grd_progress progress;
+    grd_error warning = {.status = GRD_OK};
+    if (!grd_folder_examine(path, run, &summary, error)) {
+        grd_error_set(error, error->status, "cannot resume %s: %s", path, error->message);
+        return EXIT_FAILURE;
+    }
+    if (summary) return report(run, summary, path, json);
+    if (!grd_run_build(run, error) ||
+        !grd_folder_resume(folder, path, run, &progress, &warning, error))
+        return EXIT_FAILURE;
+    if (warning.status != GRD_OK) fprintf(stderr, "gradus: %s\n", warning.message);
+    return train_into(folder, run, &progress, json, error);
+}
+
+static int start(arguments *args, grd_run_folder *folder, grd_run *run, grd_error *error) {
+    const char *stored = grd_config_text(&args->config, "resume");
+    const bool json = is_on(args, "json"), dry = is_on(args, "dry-run");
+    if ((stored && !aim_at_stored_run(&args->config, stored, error)) ||
+        !grd_run_resolve(run, &args->config, error))
+        return EXIT_FAILURE;
+    grd_run_identify(run);
+    if (!dry) catch_signals();
+    if (stored && !dry) return resume(stored, folder, run, json, error);
+    if (!grd_run_build(run, error) || !grd_run_load_init(run, error)) return EXIT_FAILURE;
+    if (!dry)
+        return grd_folder_create(folder, run, error)
+                   ? train_into(folder, run, &(grd_progress){.steps = 0}, json, error)
+                   : EXIT_FAILURE;
+    describe(run);
+    dry_run(run, json);
+    return EXIT_SUCCESS;
 }
 
 static int train(arguments *args, grd_error *error) {
     grd_run run = {0};
     grd_run_folder folder = {0};
-    int code = EXIT_SUCCESS;
-    const bool dry = is_on(args, "dry-run"),
-               opened = grd_run_open(&run, &args->config, error) && grd_run_load_init(&run, error);
-    if (opened && !dry) catch_signals();
-    if (opened && (dry || grd_folder_create(&folder, &run, error))) {
-        describe(&run);
-        if (dry)
-            dry_run(&run, is_on(args, "json"));
-        else
-            code = train_into(&folder, &run, is_on(args, "json"), error);
-    }
+    const int code = start(args, &folder, &run, error);
     grd_folder_close(&folder);
     grd_run_close(&run);
     return code;
@@ -150,5 +180,6 @@ const command train_command = {
         "  gradus train --data mnist --model mlp:hidden=256/128 --optimizer adam:lr=3e-4 --epochs "
         "3\n"
         "  gradus train --data cifar10 --schedule step:at=50%/75%,warmup=200steps --val-split 0.1\n"
+        "  gradus train --resume runs/first\n"
         "  gradus train --recipe runs/first/config.json --seed 1\n",
     .run = train};

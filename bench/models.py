@@ -8,7 +8,8 @@ from torch.nn import functional
 
 Shape = tuple[int, int, int]
 
-WIDE_RESNETS = {18: [2, 2, 2, 2], 34: [3, 4, 6, 3]}
+WIDE_RESNETS = {18: [2, 2, 2, 2], 34: [3, 4, 6, 3], 50: [3, 4, 6, 3]}
+DENSENETS = {121: (32, [6, 12, 24, 16]), 161: (48, [6, 12, 36, 24])}
 VGG_DEPTHS = {11: [1, 1, 2, 2, 2], 13: [2, 2, 2, 2, 2], 16: [2, 2, 3, 3, 3], 19: [2, 2, 4, 4, 4]}
 
 
@@ -70,6 +71,22 @@ class Block(nn.Module):
         return y.add_(x).relu_()
 
 
+class Bottleneck(nn.Module):
+    def __init__(self, inputs: int, width: int, stride: int) -> None:
+        super().__init__()
+        self.conv1, self.bn1 = conv(inputs, width, 1), nn.BatchNorm2d(width)
+        self.conv2, self.bn2 = conv(width, width, 3, stride), nn.BatchNorm2d(width)
+        self.conv3, self.bn3 = conv(width, 4 * width, 1), nn.BatchNorm2d(4 * width)
+        self.downsample = nn.Sequential()
+        if inputs != 4 * width:
+            self.downsample.extend([conv(inputs, 4 * width, 1, stride), nn.BatchNorm2d(4 * width)])
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        y: torch.Tensor = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_())).relu_()
+        y = self.bn3(self.conv3(y))
+        return y.add_(self.downsample(x)).relu_()
+
+
 def resnet(depth: int, shape: Shape, classes: int) -> nn.Module:
     wide = depth in WIDE_RESNETS
     large = wide and max(shape[1:]) > 64
@@ -84,12 +101,51 @@ def resnet(depth: int, shape: Shape, classes: int) -> nn.Module:
         layer = nn.Sequential()
         for index in range(blocks):
             stride = 2 if stage > 0 and index == 0 else 1
-            layer.append(Block(width, width * stride, stride, wide))
-            width *= stride
+            if depth == 50:
+                layer.append(Bottleneck(width, 64 << stage, stride))
+                width = 256 << stage
+            else:
+                layer.append(Block(width, width * stride, stride, wide))
+                width *= stride
         model.add_module(f"layer{stage + 1}", layer)
     model.add_module("average", nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten()))
     model.add_module("fc", nn.Linear(width, classes))
     return model
+
+
+class DenseLayer(nn.Module):
+    def __init__(self, inputs: int, growth: int) -> None:
+        super().__init__()
+        self.norm1, self.conv1 = nn.BatchNorm2d(inputs), conv(inputs, 4 * growth, 1)
+        self.norm2, self.conv2 = nn.BatchNorm2d(4 * growth), conv(4 * growth, growth, 3)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.cat([x, self.conv2(self.norm2(self.conv1(self.norm1(x).relu_())).relu_())], 1)
+
+
+def densenet(depth: int, shape: Shape, classes: int) -> nn.Module:
+    growth, blocks = DENSENETS[depth]
+    large, width = max(shape[1:]) > 64, 2 * growth
+    features = named(
+        conv0=conv(shape[0], width, 7, 2) if large else conv(shape[0], width, 3),
+        norm0=nn.BatchNorm2d(width),
+        relu0=relu(),
+        pool0=nn.MaxPool2d(3, 2, 1) if large else nn.Identity(),
+    )
+    for block, count in enumerate(blocks, 1):
+        layers = {
+            f"denselayer{i + 1}": DenseLayer(width + i * growth, growth) for i in range(count)
+        }
+        features.add_module(f"denseblock{block}", named(**layers))
+        width += count * growth
+        if block < len(blocks):
+            norm, narrow = nn.BatchNorm2d(width), conv(width, width // 2, 1)
+            transition = named(norm=norm, relu=relu(), conv=narrow, pool=nn.AvgPool2d(2))
+            features.add_module(f"transition{block}", transition)
+            width //= 2
+    features.add_module("norm5", nn.BatchNorm2d(width))
+    average = nn.Sequential(relu(), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    return named(features=features, average=average, classifier=nn.Linear(width, classes))
 
 
 def vgg(depth: int, norm: bool, shape: Shape, classes: int) -> nn.Module:
@@ -118,6 +174,8 @@ def vgg(depth: int, norm: bool, shape: Shape, classes: int) -> nn.Module:
 def build(name: str, shape: Shape, classes: int = 10) -> nn.Module:
     if name.startswith("resnet"):
         return resnet(int(name.removeprefix("resnet")), shape, classes)
+    if name.startswith("densenet"):
+        return densenet(int(name.removeprefix("densenet")), shape, classes)
     if name.startswith("vgg"):
         return vgg(int(name[3:5]), name.endswith("-bn"), shape, classes)
     return {"mlp": mlp, "lenet": lenet}[name](shape, classes)

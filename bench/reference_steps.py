@@ -87,7 +87,7 @@ def main() -> None:
     sam, sgd = pytorch_optimizer.SAM, torch.optim.SGD
     cases = [
         follow("msvag:weight-decay=0.01", None, msvag),
-        follow("filter-adam:weight-decay=0.01", None, filter_adam),
+        follow("filter-adam:lr=0.001,weight-decay=0.01", None, filter_adam),
         follow(
             "signum:lr=0.001,weight-decay=0",
             "pytorch_optimizer",

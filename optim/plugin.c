@@ -73,8 +73,5 @@ bool grd_optimizer_parse_trusted(grd_spec *spec, const char *text, grd_error *er
     grd_append(path, sizeof path, "%s%.*s", *text == '/' || strncmp(text, "./", 2) == 0 ? "" : "./",
                (int)strcspn(text, ":"), text);
     const grd_rule *rule = load(path, error);
-    if (!rule || !grd_spec_parse_as(spec, &grd_optimizers, &rule->kind, text, error)) return false;
-    return grd_spec_get(spec, "lr")->text[0] ||
-           GRD_REFUSE(error, "the plug-in %s has no default rate; write %s:lr=...", path,
-                      spec->name);
+    return rule && grd_spec_parse_as(spec, &grd_optimizers, &rule->kind, text, error);
 }

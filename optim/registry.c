@@ -28,6 +28,8 @@ static const grd_option common[] = {
     {"decay-on", GRD_CHOICE, "all", "all|weights", "'weights' exempts biases and norm parameters"},
     {"clip", GRD_REAL, NULL, "(0, inf)", "scales the model's gradient down to at most this norm"},
     {"sam", GRD_REAL, NULL, "[0, inf)", "takes the gradient again, this far uphill"},
+    {"lr-range", GRD_REAL | GRD_LIST, NULL, "(0, inf)",
+     "the ends of the rates that --tune tries; by default lr / 10 and lr * 10"},
     {"schedule", GRD_TEXT, NULL, NULL, "this optimizer's schedule, in place of the run's"},
     {0}};
 

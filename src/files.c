@@ -1,7 +1,10 @@
 #include "src/files.h"
 
+#include <gradus/random.h>
+
 #include "src/base.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,6 +17,22 @@ grd_path grd_path_join(const char *folder, const char *name) {
     if (snprintf(path.text, sizeof path.text, "%s%s%s", folder, slash, name) >= PATH_MAX)
         path.text[0] = '\0';
     return path;
+}
+
+// The punctuation of a spec becomes '_' without any loss. All else that changes adds a hash.
+grd_safe_name grd_file_name(const char *text) {
+    enum { LONGEST = 100 };
+    grd_safe_name name = {""};
+    bool exact = *text && strlen(text) <= LONGEST;
+    for (int i = 0; text[i] && i < LONGEST; i++) {
+        const unsigned char c = (unsigned char)text[i];
+        const bool safe = c <= SCHAR_MAX && (isalnum(c) || (i > 0 && strchr("-_.=+", c)));
+        name.text[i] = safe ? (char)c : '_';
+        exact &= safe || ((c == ':' || c == ',') && strchr(text + i, '='));
+    }
+    if (!exact)
+        grd_append(name.text, sizeof name.text, "-%08x", (unsigned)grd_key_for(0, text).bits);
+    return name;
 }
 
 bool grd_is_folder(const char *path) {

@@ -14,6 +14,13 @@ typedef struct {
 // folder/name. A path that is too long comes out empty, and so names no file.
 grd_path grd_path_join(const char *folder, const char *name);
 
+// A name for a file that is safe in any shell and on any system, and that differs for each text.
+typedef struct {
+    char text[128];
+} grd_safe_name;
+
+grd_safe_name grd_file_name(const char *text);
+
 bool grd_is_folder(const char *path);
 bool grd_exists(const char *path);
 

@@ -132,6 +132,10 @@ void grd_read_row(const grd_row *row, const grd_source *source, grd_shape shape,
 int grd_row_pitch(const grd_tensor *node);
 size_t grd_rows_scratch(const grd_call *call);
 
+// Copies as many channels as both have from the given ones on. The maps are the node's size.
+void grd_copy_channels(const grd_call *call, const grd_source *source, int from,
+                       const grd_sink *sink, int to);
+
 // in[0] to out, and out_grad to in_grad[0], for a node shaped like its input.
 void grd_copy_forward(const grd_call *call);
 void grd_copy_backward(const grd_call *call);

@@ -88,6 +88,7 @@ typedef struct {
     const grd_kernels *kernels;
     const grd_source *source;
     const grd_sink *sink;
+    int from, to; // channels
     int pixels, parts;
 } copy_job;
 
@@ -95,26 +96,37 @@ static void copy_part(const void *context, int part, int thread) {
     (void)thread;
     const copy_job *job = context;
     _Alignas(64) float values[COPY_FLOATS];
-    const int channels = job->sink->channels;
+    const int channels = grd_min(job->source->channels - job->from, job->sink->channels - job->to);
     const int pitch = grd_min(grd_round_up(channels, GRD_LINE), COPY_FLOATS);
     const int end = grd_cut(job->pixels, job->parts, part + 1), most = COPY_FLOATS / pitch;
 
     for (int pixel = grd_cut(job->pixels, job->parts, part); pixel < end; pixel += most)
         for (int channel = 0; channel < channels; channel += pitch) {
-            const grd_span span = {(size_t)pixel, grd_min(most, end - pixel), channel,
-                                   grd_min(pitch, channels - channel)};
+            grd_span span = {(size_t)pixel, grd_min(most, end - pixel), job->from + channel,
+                             grd_min(pitch, channels - channel)};
             job->kernels->read(job->source, span, values, pitch);
+            span.channel = job->to + channel;
             job->kernels->write(job->sink, part, span, values, pitch);
         }
 }
 
-static void copy(const grd_call *call, const grd_source *source, const grd_sink *sink) {
+void grd_copy_channels(const grd_call *call, const grd_source *source, int from,
+                       const grd_sink *sink, int to) {
     const grd_shape shape = call->node->shape;
     const int pixels = call->batch * shape.height * shape.width;
-    const copy_job job = {call->device->kernels, source, sink, pixels,
+    const copy_job job = {call->device->kernels,
+                          source,
+                          sink,
+                          from,
+                          to,
+                          pixels,
                           parts_for(pixels, (size_t)pixels * (size_t)shape.channels)};
     grd_parallel(call->device, job.parts, copy_part, &job);
 }
 
-void grd_copy_forward(const grd_call *call) { copy(call, &call->in[0], &call->out); }
-void grd_copy_backward(const grd_call *call) { copy(call, &call->out_grad, &call->in_grad[0]); }
+void grd_copy_forward(const grd_call *call) {
+    grd_copy_channels(call, &call->in[0], 0, &call->out, 0);
+}
+void grd_copy_backward(const grd_call *call) {
+    grd_copy_channels(call, &call->out_grad, 0, &call->in_grad[0], 0);
+}

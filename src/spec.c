@@ -2,6 +2,7 @@
 #include <gradus/options.h>
 
 #include "src/base.h"
+#include "src/files.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -91,12 +92,21 @@ bool grd_spec_add(grd_spec *spec, const char *pairs, grd_error *error) {
     return assign_pairs(spec, pairs, true, error);
 }
 
+size_t grd_spec_length(const char *list) {
+    char name[GRD_NAME_LENGTH] = "";
+    grd_append(name, sizeof name, "%.*s", (int)strcspn(list, ":\n"), list);
+    const char *end = list + (strchr(name, ',') && grd_exists(name) ? strlen(name) : 0);
+    end += strcspn(end, ",\n");
+    while (*end == ',' && end[1 + strcspn(end + 1, "=:,\n")] == '=')
+        end += 1 + strcspn(end + 1, ",\n");
+    return (size_t)(end - list);
+}
+
 char *grd_spec_list_next(char **list) {
     if (!*list) return NULL;
-    char *first = *list + strspn(*list, " "), *comma = strchr(first, ',');
-    while (comma && comma[1 + strcspn(comma + 1, "=:,")] == '=') comma = strchr(comma + 1, ',');
-    if (comma) *comma = '\0';
-    *list = comma ? comma + 1 : NULL;
+    char *first = *list + strspn(*list, " "), *end = first + grd_spec_length(first);
+    *list = *end ? end + 1 : NULL;
+    *end = '\0';
     return first;
 }
 

@@ -3,7 +3,7 @@
 #include "src/base.h"
 
 #include <assert.h>
-#include <errno.h>
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,11 +47,27 @@ const grd_option grd_run_options[] = {
      "fp32"},
     {"init", GRD_TEXT, NULL, "FILE", "start from the weights in a safetensors file"},
     // From here on, options leave the result as it is.
-    {"recipe", GRD_TEXT, NULL, "FILE", "JSON whose keys are these options; flags override it"},
+    {"recipe", GRD_TEXT, NULL, "NAME|FILE",
+     "see 'gradus list recipes'; or JSON whose keys are these options; flags override it"},
     {"trace", GRD_SWITCH, "false", NULL, "record every step in trace.csv"},
     {"threads", GRD_INTEGER, NULL, "[1, 1024]",
      "by default $OMP_NUM_THREADS, else all usable CPUs"},
-    {"out", GRD_TEXT, NULL, "DIR", "the run folder; by default a new one under runs/"},
+    {"out", GRD_TEXT, NULL, "DIR", "the folder to write; by default a new one under runs/"},
+    {"resume", GRD_TEXT, NULL, "DIR", "go on with the run in this folder"},
+    // From here on, they are a comparison's.
+    {"seeds", GRD_INTEGER, "3", "[1, 1000]", "how many seeds, from --seed on"},
+    {"tune", GRD_INTEGER, NULL, "[2, 100]",
+     "try this many rates for every optimizer, on a validation split"},
+    {"tune-epochs", GRD_INTEGER, NULL, "[1, 1e6]",
+     "the length of a trial; by default that of a run"},
+    {"jobs", GRD_INTEGER, "1", "[1, 1024]",
+     "how many runs train side by side; they share the threads"},
+    {"select", GRD_CHOICE, NULL, "last|best-val|best-test",
+     "which epoch's test accuracy counts; by default the last"},
+    {"baseline", GRD_TEXT, NULL, "NAME",
+     "the optimizer that differences are taken from; by default the first"},
+    {"target", GRD_REAL, NULL, "[0, 100]",
+     "the test accuracy that the report times; by default a little below the median result"},
     {0}};
 
 _Static_assert(GRD_COUNT(grd_run_options) <= GRD_MAX_RUN_OPTIONS, "a config has room for each");
@@ -60,7 +76,7 @@ static const char *option_name(const void *options, int index) {
     return ((const grd_option *)options)[index].name;
 }
 
-static int index_of(const char *name) {
+int grd_option_index(const char *name) {
     int i = 0;
     while (grd_run_options[i].name && strcmp(grd_run_options[i].name, name) != 0) i++;
     assert(grd_run_options[i].name);
@@ -68,12 +84,30 @@ static int index_of(const char *name) {
 }
 
 const grd_entry *grd_config_get(const grd_config *config, const char *name) {
-    return &config->entries[index_of(name)];
+    return &config->entries[grd_option_index(name)];
 }
 
 void grd_config_free(grd_config *config) {
     for (int i = 0; i < GRD_MAX_RUN_OPTIONS; i++) free(config->entries[i].text);
+    json_decref(config->published);
     *config = (grd_config){0};
+}
+
+bool grd_config_copy(grd_config *to, const grd_config *from, grd_error *error) {
+    for (int i = 0; grd_run_options[i].name; i++) {
+        const grd_entry *entry = &from->entries[i];
+        if (i != grd_option_index("recipe") &&
+            !grd_config_set(to, grd_run_options[i].name, entry->text, entry->origin, error))
+            return false;
+    }
+    return true;
+}
+
+static bool repeats(const grd_config *config, int index) {
+    return grd_run_options[index].type & GRD_REPEATS ||
+           (config->is_grid &&
+            (index == grd_option_index("data") || index == grd_option_index("model") ||
+             index == grd_option_index("optimizer")));
 }
 
 bool grd_config_set(grd_config *config, const char *name, const char *text, grd_origin origin,
@@ -83,69 +117,26 @@ bool grd_config_set(grd_config *config, const char *name, const char *text, grd_
     grd_entry *entry = &config->entries[index], fresh = {.origin = origin};
     if (text && !grd_option_parse(&grd_run_options[index], text, &fresh.value, error)) return false;
     if (origin < entry->origin) return true;
-    const bool adds = grd_run_options[index].type & GRD_REPEATS && origin == GRD_FLAG &&
-                      entry->origin == GRD_FLAG && entry->text;
-    if (text && asprintf(&fresh.text, "%s%s%s", adds ? entry->text : "", adds ? "," : "", text) < 0)
+    const bool adds =
+        repeats(config, index) && origin == GRD_FLAG && entry->origin == GRD_FLAG && entry->text;
+    if (text &&
+        asprintf(&fresh.text, "%s%s%s", adds ? entry->text : "", adds ? "\n" : "", text) < 0)
         return GRD_FAIL(error, "out of memory");
     free(entry->text);
     *entry = fresh;
     return true;
 }
 
-enum { LONGEST_VALUE = 4096 };
-
-// As it would be typed after a flag.
-static void append_json(char text[LONGEST_VALUE], const json_t *value) {
-    char dumped[64] = "";
-    json_dumpb(value, dumped, sizeof dumped - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    grd_append(text, LONGEST_VALUE, "%s%s", text[0] ? "," : "",
-               json_is_string(value) ? json_string_value(value) : dumped);
-}
-
-static bool add_recipe(grd_config *config, json_t *recipe, grd_error *error) {
-    if (!json_is_object(recipe)) return GRD_REFUSE(error, "it is not a JSON object");
-    const char *name = NULL;
-    const json_t *value = NULL;
-    json_object_foreach(recipe, name, value) {
-        if (json_is_null(value)) continue;
-        if (json_is_object(value))
-            return GRD_REFUSE(error, "%s: write it as text, as after a flag", name);
-        if (grd_names_match(name, "recipe"))
-            return GRD_REFUSE(error, "a recipe cannot name another");
-        char text[LONGEST_VALUE] = "";
-        if (!json_is_array(value)) append_json(text, value);
-        for (size_t i = 0; i < json_array_size(value); i++)
-            append_json(text, json_array_get(value, i));
-        if (!grd_config_set(config, name, text, GRD_RECIPE, error)) return false;
+bool grd_config_check_single(const grd_config *config, grd_error *error) {
+    static const char *const names[] = {"model", "optimizer"};
+    for (int i = 0; i < GRD_COUNT(names); i++) {
+        const char *text = grd_config_text(config, names[i]);
+        if (text && text[grd_spec_length(text)])
+            return GRD_REFUSE(error,
+                              "a run takes one %s, and several are named; pick one with --%s, or "
+                              "use 'gradus compare'. An option's lists take slashes, as in 512/256",
+                              names[i], names[i]);
     }
-    return true;
-}
-
-static bool read_recipe(grd_config *config, const char *path, grd_error *error) {
-    FILE *file = fopen(path, "r");
-    if (!file) return GRD_FAIL(error, "%s", strerror(errno));
-    int skipped = 0; // the byte-order mark that some editors write
-    if (fscanf(file, "\xef\xbb\xbf%n", &skipped) == EOF) skipped = 0;
-    json_error_t problem;
-    json_t *recipe = json_loadf(file, JSON_REJECT_DUPLICATES, &problem);
-    fclose(file);
-    if (!recipe)
-        return GRD_FAIL(error, "it is not JSON in UTF-8: line %d: %s", problem.line, problem.text);
-    const bool added = add_recipe(config, recipe, error);
-    json_decref(recipe);
-    return added;
-}
-
-bool grd_config_complete(grd_config *config, grd_error *error) {
-    const char *recipe = grd_config_text(config, "recipe");
-    if (recipe && !read_recipe(config, recipe, error)) {
-        grd_error_set(error, error->status, "recipe %s: %s", recipe, error->message);
-        return false;
-    }
-    for (const grd_option *option = grd_run_options; option->name; option++)
-        if (option->initial &&
-            !grd_config_set(config, option->name, option->initial, GRD_DEFAULT, error))
-            return false;
     return true;
 }
 
@@ -158,7 +149,7 @@ static json_t *entry_json(const grd_option *option, const grd_entry *entry) {
 
 json_t *grd_config_json(const grd_config *config, grd_error *error) {
     json_t *object = json_object();
-    for (int i = 0; i < index_of("recipe"); i++) {
+    for (int i = 0; i < grd_option_index("recipe"); i++) {
         const grd_option *option = &grd_run_options[i];
         const grd_entry *entry = &config->entries[i];
         if (!entry->text ||

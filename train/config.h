@@ -4,11 +4,16 @@
 
 #include <gradus/optim.h>
 
-#include <jansson.h>
+#include "train/json.h"
 
+// Those from "recipe" on leave a run's result as it is. Those from "seeds" on are a comparison's.
 extern const grd_option grd_run_options[];
+int grd_option_index(const char *name); // which must be in the table
 
-enum { GRD_MAX_RUN_OPTIONS = 32 };
+extern const grd_registry grd_recipes; // that ship with the program
+
+enum { GRD_MAX_RUN_OPTIONS = 48 };
+typedef enum { GRD_LAST_EPOCH, GRD_BEST_VALIDATION, GRD_BEST_TEST } grd_epoch_choice;
 enum { GRD_AUGMENT_NONE, GRD_AUGMENT_CROP, GRD_AUGMENT_FLIP };
 
 // A value never replaces one from a later origin.
@@ -23,9 +28,14 @@ typedef struct {
 // Start from {0}.
 typedef struct {
     grd_entry entries[GRD_MAX_RUN_OPTIONS];
+    bool is_grid;      // the flags for data, model and optimizer repeat
+    json_t *published; // a recipe's figures, or NULL
 } grd_config;
 
 void grd_config_free(grd_config *config);
+
+// Copies the values but for the recipe, into a config that is {0}.
+bool grd_config_copy(grd_config *to, const grd_config *from, grd_error *error);
 
 // A NULL text removes the value.
 bool grd_config_set(grd_config *config, const char *name, const char *text, grd_origin origin,
@@ -33,6 +43,9 @@ bool grd_config_set(grd_config *config, const char *name, const char *text, grd_
 
 // Adds the values of the recipe, if one is named, and then the table's defaults.
 bool grd_config_complete(grd_config *config, grd_error *error);
+
+// Refuses a list of models or optimizers.
+bool grd_config_check_single(const grd_config *config, grd_error *error);
 
 // `name` must be in the table.
 const grd_entry *grd_config_get(const grd_config *config, const char *name);
@@ -57,6 +70,9 @@ bool grd_config_spec(grd_config *config, const grd_registry *registry, grd_spec 
 // Likewise for the optimizer and its groups, after moving lr, weight-decay and clip into it and its
 // schedule out of it. Only a flag can name a plug-in.
 bool grd_config_optimizer(grd_config *config, grd_optimizer_options *options, grd_error *error);
+
+// An optimizer from this origin.
+bool grd_parse_rule(grd_spec *spec, const char *text, grd_origin origin, grd_error *error);
 
 // The options that shape the result, as a recipe. NULL if one is not UTF-8.
 json_t *grd_config_json(const grd_config *config, grd_error *error);

@@ -1,32 +1,33 @@
-// The run folder: config.json, metrics.csv, model.safetensors and summary.json.
-#include "train/run.h"
+// Claiming a run folder, for a new run or to go on with one, and keeping its logs.
+#include "train/folder.h"
 
-#include <gradus/weights.h>
-
-#include "src/base.h"
+#include "train/checkpoint.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-enum { CONFIG, METRICS, TRACE, WEIGHTS, SUMMARY };
-static const char *const names[] = {"config.json", "metrics.csv", "trace.csv", "model.safetensors",
+static const char *const names[] = {"config.json",
+                                    "metrics.csv",
+                                    "trace.csv",
+                                    "checkpoint.safetensors",
+                                    "checkpoint.previous.safetensors",
+                                    "model.safetensors",
                                     "summary.json"};
 
-static grd_path path_of(const grd_run_folder *folder, int file) {
-    return grd_path_join(folder->path.text, names[file]);
+grd_path grd_run_path(const char *folder, grd_run_file file) {
+    return grd_path_join(folder, names[file]);
 }
 
-json_t *grd_json_measure(double number) {
-    char text[32] = "";
-    grd_append(text, sizeof text, "%.7g", number);
-    return isfinite(number) ? json_real(strtod(text, NULL)) : json_null();
+static grd_path path_of(const grd_run_folder *folder, grd_run_file file) {
+    return grd_run_path(folder->path.text, file);
 }
 
-void grd_write_json(FILE *file, const void *json) {
-    json_dumpf(json, file, GRD_JSON_STYLE);
-    fputc('\n', file);
+static bool cannot_write(const grd_run_folder *folder, grd_run_file file, grd_error *error) {
+    return GRD_FAIL(error, "cannot write %s: %s", path_of(folder, file).text, strerror(errno));
 }
 
 bool grd_make_out_folder(grd_path *path, const grd_run *run, const char *prefix, grd_error *error) {
@@ -41,33 +42,65 @@ bool grd_make_out_folder(grd_path *path, const grd_run *run, const char *prefix,
     return grd_make_new_folder(path, name, error);
 }
 
-static bool flush_metrics(const grd_run_folder *folder, grd_error *error) {
-    return fflush(folder->metrics) == 0 ||
-           GRD_FAIL(error, "cannot write %s: %s", path_of(folder, METRICS).text, strerror(errno));
+// The lock is on metrics.csv, which is never replaced. Some network file systems have no locks.
+static bool lock(grd_run_folder *folder, grd_error *error) {
+    folder->metrics = fopen(path_of(folder, GRD_METRICS_FILE).text, "a+e");
+    if (!folder->metrics) return cannot_write(folder, GRD_METRICS_FILE, error);
+    return flock(fileno(folder->metrics), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK ||
+           GRD_FAIL(error, "another process is training in %s", folder->path.text);
 }
 
-// Creating metrics.csv exclusively decides between two runs that start at once.
-static bool claim(grd_run_folder *folder, const grd_run *run, grd_error *error) {
-    if (!grd_make_out_folder(&folder->path, run, "", error)) return false;
-    for (int file = 0; file < GRD_COUNT(names); file++)
-        if (grd_exists(path_of(folder, file).text))
-            return GRD_FAIL(error, "%s already holds a run's %s; give --out another folder",
-                            folder->path.text, names[file]);
-    folder->metrics = fopen(path_of(folder, METRICS).text, "wx");
-    if (!folder->metrics)
-        return GRD_FAIL(error, "cannot write %s: %s", path_of(folder, METRICS).text,
-                        strerror(errno));
-    fputs("epoch,step,lr,train_loss,train_accuracy,val_loss,val_accuracy,test_loss,test_accuracy,"
-          "seconds\n",
-          folder->metrics);
-    return flush_metrics(folder, error);
+// An empty metrics.csv is only a lock.
+static bool check_unused(const grd_run_folder *folder, grd_error *error) {
+    struct stat status;
+    for (int file = 0; file < GRD_RUN_FILES; file++)
+        if (stat(path_of(folder, (grd_run_file)file).text, &status) == 0 &&
+            (file != GRD_METRICS_FILE || status.st_size > 0))
+            return GRD_FAIL(
+                error,
+                "%s already holds a run's %s; give --out another folder, or go on with --resume",
+                folder->path.text, names[file]);
+    return true;
 }
 
-static bool begin_trace(grd_run_folder *folder, const grd_run *run, grd_error *error) {
+// Drops the rows whose first number is past `last`, and any that is cut short. Returns the first
+// number of the last row that is left: 0 for the header alone, and -1 for nothing or a failure.
+static int64_t keep_rows(FILE *log, int64_t last) {
+    char *line = NULL;
+    size_t capacity = 0;
+    off_t kept = 0;
+    int64_t reached = -1;
+    rewind(log);
+    for (ssize_t length = 0; (length = getline(&line, &capacity, log)) > 0; kept += length) {
+        const int64_t number = strtoll(line, NULL, 10);
+        if (line[length - 1] != '\n' || number > last) break;
+        if (number > reached) reached = number;
+    }
+    free(line);
+    return ftruncate(fileno(log), kept) == 0 && fseek(log, 0, SEEK_END) == 0 ? reached : -1;
+}
+
+static bool open_metrics(const grd_run_folder *folder, const grd_progress *progress,
+                         grd_error *error) {
+    const int64_t epochs = keep_rows(folder->metrics, progress->epochs_done);
+    if (progress->epochs_done > 0 && epochs < progress->epochs_done)
+        return GRD_FAIL(error,
+                        "%s lacks some of the %d epochs that the checkpoint has behind it; put the "
+                        "file back as it was",
+                        path_of(folder, GRD_METRICS_FILE).text, progress->epochs_done);
+    if (epochs < 0)
+        fputs("epoch,step,lr,train_loss,train_accuracy,val_loss,val_accuracy,test_loss,test_"
+              "accuracy,seconds\n",
+              folder->metrics);
+    return fflush(folder->metrics) == 0 || cannot_write(folder, GRD_METRICS_FILE, error);
+}
+
+static bool open_trace(grd_run_folder *folder, const grd_run *run, const grd_progress *progress,
+                       grd_error *error) {
     if (!run->learner.rules.traced) return true;
-    folder->trace = fopen(path_of(folder, TRACE).text, "w");
-    if (!folder->trace)
-        return GRD_FAIL(error, "cannot write %s: %s", path_of(folder, TRACE).text, strerror(errno));
+    folder->trace = fopen(path_of(folder, GRD_TRACE_FILE).text, "a+e");
+    if (!folder->trace) return cannot_write(folder, GRD_TRACE_FILE, error);
+    if (keep_rows(folder->trace, progress->steps) >= 0) return true;
     fputs("step,loss,lr,grad_norm,update_norm", folder->trace);
     for (const char *const *name = grd_optimizer_trace(run->learner.optimizer)->names; *name;
          name++)
@@ -77,19 +110,75 @@ static bool begin_trace(grd_run_folder *folder, const grd_run *run, grd_error *e
 }
 
 bool grd_folder_create(grd_run_folder *folder, const grd_run *run, grd_error *error) {
-    *folder = (grd_run_folder){0};
+    const grd_progress start = {.steps = 0};
     json_t *config = grd_config_json(run->config, error);
     const bool created =
-        config && claim(folder, run, error) &&
-        grd_write_file(path_of(folder, CONFIG).text, grd_write_json, config, error) &&
-        begin_trace(folder, run, error);
+        config && grd_make_out_folder(&folder->path, run, "", error) &&
+        check_unused(folder, error) && lock(folder, error) && check_unused(folder, error) &&
+        grd_write_file(path_of(folder, GRD_CONFIG_FILE).text, grd_write_json, config, error) &&
+        open_metrics(folder, &start, error) && open_trace(folder, run, &start, error);
     json_decref(config);
     return created;
 }
 
+static json_t *read_file(const char *folder, grd_run_file file, grd_error *error) {
+    json_t *json = grd_read_json(grd_run_path(folder, file).text, error);
+    if (!json)
+        grd_error_set(error, GRD_FAILED, "cannot read its %s: %s", names[file], error->message);
+    return json;
+}
+
+bool grd_folder_examine(const char *path, const grd_run *run, json_t **summary, grd_error *error) {
+    const bool has_summary = grd_exists(grd_run_path(path, GRD_SUMMARY_FILE).text);
+    json_t *config = read_file(path, GRD_CONFIG_FILE, error);
+    json_t *stored = config && has_summary ? read_file(path, GRD_SUMMARY_FILE, error) : NULL;
+    for (int file = GRD_CHECKPOINT_FILE;
+         !has_summary && !stored && file <= GRD_PREVIOUS_CHECKPOINT_FILE; file++)
+        stored = grd_checkpoint_fingerprints(grd_run_path(path, (grd_run_file)file).text);
+    const bool same =
+        config && (stored || !has_summary) && grd_run_matches(run, config, stored, error);
+    const grd_run_status status = grd_summary_status(stored);
+    *summary =
+        same && (status == GRD_FINISHED || status == GRD_DIVERGED) ? json_incref(stored) : NULL;
+    json_decref(config);
+    json_decref(stored);
+    return same;
+}
+
+// A damaged checkpoint is removed once the one before has loaded, lest it take that one's place.
+static bool restore(const grd_run_folder *folder, grd_run *run, grd_progress *progress,
+                    grd_error *warning, grd_error *error) {
+    const grd_path newest = path_of(folder, GRD_CHECKPOINT_FILE),
+                   previous = path_of(folder, GRD_PREVIOUS_CHECKPOINT_FILE);
+    const bool has_newest = grd_exists(newest.text), has_previous = grd_exists(previous.text);
+    *progress = (grd_progress){.status = GRD_RUNNING};
+    if (!has_newest && !has_previous) return grd_run_load_init(run, error);
+    if (has_newest && grd_checkpoint_load(newest.text, run, progress, error)) return true;
+    if (has_newest && error->status == GRD_BAD_USAGE) return false;
+    const grd_error damage = *error;
+    if (!has_previous || !grd_checkpoint_load(previous.text, run, progress, error))
+        return error->status != GRD_BAD_USAGE &&
+               GRD_FAIL(error,
+                        "%s. No other checkpoint is whole; delete them to start the run again",
+                        error->message);
+    *error = (grd_error){GRD_OK, ""};
+    if (has_newest)
+        grd_error_set(warning, GRD_FAILED, "%s; going on from the previous checkpoint",
+                      damage.message);
+    unlink(newest.text);
+    return true;
+}
+
+bool grd_folder_resume(grd_run_folder *folder, const char *path, grd_run *run,
+                       grd_progress *progress, grd_error *warning, grd_error *error) {
+    grd_append(folder->path.text, sizeof folder->path.text, "%s", path);
+    return lock(folder, error) && restore(folder, run, progress, warning, error) &&
+           open_metrics(folder, progress, error) && open_trace(folder, run, progress, error);
+}
+
 void grd_folder_close(grd_run_folder *folder) {
-    if (folder->metrics) fclose(folder->metrics);
     if (folder->trace) fclose(folder->trace);
+    if (folder->metrics) fclose(folder->metrics);
     folder->metrics = folder->trace = NULL;
 }
 
@@ -101,8 +190,7 @@ bool grd_folder_add_step(const grd_run_folder *folder, const grd_run *run,
             progress->lr, t->grad_norm, t->update_norm);
     for (int i = 0; t->names[i]; i++) fprintf(folder->trace, ",%.7g", t->values[i]);
     fputc('\n', folder->trace);
-    return fflush(folder->trace) == 0 ||
-           GRD_FAIL(error, "cannot write %s: %s", path_of(folder, TRACE).text, strerror(errno));
+    return fflush(folder->trace) == 0 || cannot_write(folder, GRD_TRACE_FILE, error);
 }
 
 bool grd_folder_add_epoch(const grd_run_folder *folder, const grd_progress *progress,
@@ -117,61 +205,20 @@ bool grd_folder_add_epoch(const grd_run_folder *folder, const grd_progress *prog
         else
             fputs(",,", folder->metrics);
     fprintf(folder->metrics, "%.3f\n", progress->epoch_seconds);
-    return flush_metrics(folder, error);
+    return fflush(folder->metrics) == 0 || cannot_write(folder, GRD_METRICS_FILE, error);
 }
 
-static bool save_weights(const grd_run_folder *folder, const grd_run *run, grd_error *error) {
-    json_t *list = json_array();
-    for (int c = 0; c < run->dataset->classes; c++)
-        json_array_append_new(list, json_string(run->dataset->class_names[c]));
-    char *classes = json_dumps(list, JSON_COMPACT), input[64] = "";
-    json_decref(list);
-    const grd_shape shape = run->dataset->train.shape;
-    grd_append(input, sizeof input, "%dx%dx%d", shape.channels, shape.height, shape.width);
-    // clang-format off
-    const char *const metadata[] = {"gradus_format", "1",
-                                    "model", grd_config_text(run->config, "model"),
-                                    "input", input,
-                                    "classes", classes,
-                                    "mean", grd_config_text(run->config, "mean"),
-                                    "std", grd_config_text(run->config, "std"), NULL};
-    // clang-format on
-    const bool saved =
-        grd_weights_save(run->learner.graph, path_of(folder, WEIGHTS).text, metadata, error);
-    free(classes);
-    return saved;
-}
-
-static json_t *summarise(const grd_run *run, const grd_progress *p) {
-    static const char *const statuses[] = {"running", "finished", "diverged", "interrupted"};
-    const bool finished = p->status == GRD_FINISHED;
-    const grd_score validation = finished ? p->validation : (grd_score){0},
-                    test = finished ? p->test : (grd_score){0};
-    json_t *summary = json_object();
-    json_object_set_new(summary, "status", json_string(statuses[p->status]));
-    json_object_set_new(summary, "test_accuracy", grd_json_measure(grd_accuracy(test)));
-    json_object_set_new(summary, "test_loss", grd_json_measure(grd_mean_loss(test)));
-    json_object_set_new(summary, "val_accuracy", grd_json_measure(grd_accuracy(validation)));
-    json_object_set_new(summary, "val_loss", grd_json_measure(grd_mean_loss(validation)));
-    json_object_set_new(summary, "steps", json_integer(p->steps));
-    json_object_set_new(summary, "train_seconds", grd_json_measure(p->train_seconds));
-    json_object_set_new(summary, "images_per_second",
-                        grd_json_measure((double)p->images / p->train_seconds));
-    json_object_set_new(summary, "isa", json_string(grd_isa_name(run->learner.device.isa)));
-    json_object_set_new(summary, "precision", json_string(grd_precision_name(&run->learner)));
-    json_object_set_new(summary, "threads", json_integer(run->learner.device.threads));
-    json_object_set_new(summary, "version", json_string(GRD_VERSION));
-    json_object_set_new(summary, "data_fingerprint",
-                        json_sprintf("crc32:%08x", grd_dataset_fingerprint(run->dataset)));
-    return summary;
-}
-
-json_t *grd_folder_finish(const grd_run_folder *folder, const grd_run *run,
-                          const grd_progress *progress, grd_error *error) {
-    if (progress->status != GRD_DIVERGED && !save_weights(folder, run, error)) return NULL;
-    json_t *summary = summarise(run, progress);
-    if (grd_write_file(path_of(folder, SUMMARY).text, grd_write_json, summary, error))
-        return summary;
-    json_decref(summary);
-    return NULL;
+// The logs reach the disk first, so that a checkpoint is never ahead of them.
+bool grd_folder_checkpoint(const grd_run_folder *folder, const grd_run *run,
+                           const grd_progress *progress, grd_error *error) {
+    const grd_path newest = path_of(folder, GRD_CHECKPOINT_FILE);
+    if (fsync(fileno(folder->metrics)) != 0) return cannot_write(folder, GRD_METRICS_FILE, error);
+    if (folder->trace && fsync(fileno(folder->trace)) != 0)
+        return cannot_write(folder, GRD_TRACE_FILE, error);
+    const grd_path next = grd_path_join(folder->path.text, "checkpoint.next");
+    if (!grd_checkpoint_save(next.text, run, progress, error)) return false;
+    if (rename(newest.text, path_of(folder, GRD_PREVIOUS_CHECKPOINT_FILE).text) != 0 &&
+        errno != ENOENT)
+        return cannot_write(folder, GRD_PREVIOUS_CHECKPOINT_FILE, error);
+    return rename(next.text, newest.text) == 0 || cannot_write(folder, GRD_CHECKPOINT_FILE, error);
 }

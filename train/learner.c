@@ -16,8 +16,8 @@ static bool plan_phase(grd_learner *learner, grd_phase *phase, const grd_tensor 
     return true;
 }
 
-bool grd_learner_open(grd_learner *learner, grd_config *config, grd_shape input, int classes,
-                      int max_batch, grd_error *error) {
+bool grd_learner_configure(grd_learner *learner, grd_config *config, int max_batch,
+                           grd_error *error) {
     if (!grd_device_open(&learner->device, (int)grd_config_number(config, "threads"), error) ||
         !grd_config_spec(config, &grd_models, &learner->model, error))
         return false;
@@ -25,6 +25,11 @@ bool grd_learner_open(grd_learner *learner, grd_config *config, grd_shape input,
     learner->accumulate = (int)grd_config_number(config, "accumulate");
     learner->precision = grd_device_precision(
         &learner->device, (grd_precision)grd_config_number(config, "precision"));
+    return true;
+}
+
+bool grd_learner_build(grd_learner *learner, const grd_config *config, grd_shape input, int classes,
+                       grd_error *error) {
     grd_graph *graph = learner->graph = grd_graph_create(error);
     if (!graph) return false;
 

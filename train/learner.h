@@ -43,10 +43,14 @@ static inline double grd_accuracy(grd_score s) {
     return 100.0 * (double)s.correct / (double)s.images;
 }
 
-// Takes the threads, model, seed and smoothing from the config. Start from {0} and the `rules`, and
-// close it even if this fails.
-bool grd_learner_open(grd_learner *learner, grd_config *config, grd_shape input, int classes,
-                      int max_batch, grd_error *error);
+// Takes the threads, model and precision from the config, at little cost. Start from {0} and the
+// `rules`.
+bool grd_learner_configure(grd_learner *learner, grd_config *config, int max_batch,
+                           grd_error *error);
+
+// Makes the model, its plans and its optimizer. Close the learner even if this fails.
+bool grd_learner_build(grd_learner *learner, const grd_config *config, grd_shape input, int classes,
+                       grd_error *error);
 void grd_learner_close(grd_learner *learner);
 
 // The images of one step: at most `accumulate` batches.

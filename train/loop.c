@@ -1,19 +1,9 @@
-// The training loop. An epoch's order and augmentation depend on the seed and its number alone.
-#include "train/run.h"
-
-#include "src/base.h"
+#include "train/loop.h"
 
 #include <math.h>
 
-#include <string.h>
-
+enum { SECONDS_BETWEEN_SAVES = 180, SAVING_SHARE = 60 };
 enum { REFRESHING_BATCHES = 50 }; // they leave 0.5% of the old running statistics
-
-void grd_fill_from(const void *queue, const grd_phase *phase, int first, int count) {
-    const grd_queue *q = queue;
-    const grd_subset batch = {q->images->images, q->images->indices + q->first + first, count};
-    grd_make_batch(&q->run->learner.device, &batch, q->transform, phase->images, phase->labels);
-}
 
 static grd_score evaluate(const grd_run *run, const grd_subset *images) {
     const grd_transform plain = {.normalisation = run->transform.normalisation};
@@ -38,18 +28,6 @@ static void begin_evaluation(const grd_run *run) {
         grd_fill_from(&queue, &learner->training, i % batches * batch, batch);
         grd_learner_observe(learner, batch);
     }
-}
-
-static grd_key epoch_key(const grd_run *run, const char *purpose, int epoch) {
-    return grd_key_at(grd_key_for((uint64_t)grd_config_number(run->config, "seed"), purpose),
-                      (uint64_t)epoch);
-}
-
-void grd_run_shuffle(grd_run *run, int epoch) {
-    memcpy(run->order.indices, run->train.indices, sizeof(int) * run->order.count);
-    if (grd_config_number(run->config, "no-shuffle") == 0)
-        grd_shuffle(epoch_key(run, "shuffle", epoch), run->order.indices, run->order.count);
-    run->transform.key = epoch_key(run, "augment", epoch);
 }
 
 static void take_step(grd_run *run, grd_progress *p) {
@@ -86,32 +64,62 @@ static void end_epoch(const grd_run *run, grd_progress *p) {
     if (!isfinite(p->validation.loss + p->test.loss)) p->status = GRD_DIVERGED;
 }
 
-static bool run_epoch(grd_run *run, const grd_run_folder *folder, const grd_observer *observer,
-                      grd_progress *p, grd_error *error) {
-    p->epoch++;
-    p->epoch_seconds = 0;
-    p->train = p->validation = p->test = (grd_score){0};
+typedef struct {
+    grd_run *run;
+    const grd_run_folder *folder;
+    const grd_observer *observer;
+    grd_progress *progress;
+    double saved_at, save_seconds; // of the last checkpoint
+} trainer;
+
+// Saving takes at most 1 part in SAVING_SHARE of the time, so very short epochs go without.
+static bool checkpoint_after(trainer *t, double seconds, grd_error *error) {
+    const double start = grd_seconds();
+    const bool last = t->progress->status != GRD_RUNNING;
+    if (!last && start - t->saved_at < fmax(seconds, SAVING_SHARE * t->save_seconds)) return true;
+    if (t->progress->status == GRD_DIVERGED || !weights_are_finite(t->run->learner.graph))
+        return true;
+    const bool saved = grd_folder_checkpoint(t->folder, t->run, t->progress, error);
+    t->saved_at = grd_seconds();
+    t->save_seconds = t->saved_at - start;
+    return saved;
+}
+
+static bool run_epoch(trainer *t, grd_error *error) {
+    grd_run *run = t->run;
+    grd_progress *p = t->progress;
+    const grd_observer *observer = t->observer;
+    if (p->epoch == p->epochs_done) {
+        p->epoch++;
+        p->epoch_seconds = 0;
+        p->train = p->validation = p->test = (grd_score){0};
+    }
     grd_run_shuffle(run, p->epoch);
     while (p->status == GRD_RUNNING && p->train.images < run->order.count &&
            p->steps < run->schedule.steps) {
+        if (!checkpoint_after(t, SECONDS_BETWEEN_SAVES, error)) return false;
         take_step(run, p);
-        if (!grd_folder_add_step(folder, run, p, error)) return false;
+        if (!grd_folder_add_step(t->folder, run, p, error)) return false;
         if (p->status == GRD_RUNNING && !observer->on_step(observer->context, run, p))
             p->status = GRD_INTERRUPTED;
     }
     if (!weights_are_finite(run->learner.graph)) p->status = GRD_DIVERGED;
     if (p->status == GRD_RUNNING) end_epoch(run, p);
-    if (p->status != GRD_RUNNING) return true;
-    observer->on_epoch(observer->context, run, p);
-    if (p->epoch == run->epochs) p->status = GRD_FINISHED;
-    return grd_folder_add_epoch(folder, p, error);
+    if (p->status == GRD_RUNNING) {
+        if (!grd_folder_add_epoch(t->folder, p, error)) return false;
+        if (++p->epochs_done == run->epochs) p->status = GRD_FINISHED;
+        if (observer->on_epoch) observer->on_epoch(observer->context, run, p);
+    }
+    return checkpoint_after(t, 0, error);
 }
 
-bool grd_run_train(grd_run *run, const grd_run_folder *folder, const grd_observer *observer,
-                   grd_progress *progress, grd_error *error) {
-    *progress = (grd_progress){.status = GRD_RUNNING};
+json_t *grd_run_train(grd_run *run, const grd_run_folder *folder, const grd_observer *observer,
+                      grd_progress *progress, grd_error *error) {
+    trainer t = {run, folder, observer, progress, grd_seconds(), 0};
+    progress->status = progress->epochs_done == run->epochs ? GRD_FINISHED : GRD_RUNNING;
     while (progress->status == GRD_RUNNING)
-        if (!run_epoch(run, folder, observer, progress, error)) return false;
+        if (!run_epoch(&t, error)) return NULL;
+    grd_run_shuffle(run, progress->epoch);
     if (progress->status != GRD_DIVERGED) begin_evaluation(run); // these are the weights to keep
-    return true;
+    return grd_folder_finish(folder, run, progress, error);
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool parse_rule(grd_spec *spec, const char *text, grd_origin origin, grd_error *error) {
+bool grd_parse_rule(grd_spec *spec, const char *text, grd_origin origin, grd_error *error) {
     if (origin == GRD_FLAG) return grd_optimizer_parse_trusted(spec, text, error);
     if (!grd_names_plugin(text)) return grd_spec_parse(spec, &grd_optimizers, text, error);
     return GRD_REFUSE(error,
@@ -30,13 +30,17 @@ static bool move_into(grd_config *config, const char *name, grd_spec *spec, grd_
 
 static bool resolve_rule(grd_config *config, grd_spec *spec, grd_error *error) {
     const grd_entry *entry = grd_config_get(config, "optimizer");
-    if (!parse_rule(spec, entry->text, entry->origin, error)) return false;
+    if (!grd_parse_rule(spec, entry->text, entry->origin, error)) return false;
     const grd_setting *schedule = grd_spec_get(spec, "schedule");
     if (schedule->text[0] && !grd_config_set(config, "schedule", schedule->text,
                                              schedule->given ? entry->origin : GRD_DEFAULT, error))
         return false;
-    return move_into(config, "lr", spec, error) && move_into(config, "weight-decay", spec, error) &&
+    if (!move_into(config, "lr", spec, error)) return false;
+    if (!grd_spec_get(spec, "lr")->text[0])
+        return GRD_REFUSE(error, "%s has no default rate; give it --lr", spec->name);
+    return move_into(config, "weight-decay", spec, error) &&
            move_into(config, "clip", spec, error) && grd_spec_set(spec, "schedule", NULL, error) &&
+           grd_spec_set(spec, "lr-range", NULL, error) &&
            grd_config_set_spec(config, "optimizer", spec, error);
 }
 
@@ -62,14 +66,16 @@ static bool resolve_group(grd_group *group, char *text, const grd_spec *main, gr
     grd_spec *spec = &group->spec;
     *spec = *main;
     for (int i = 0; i < spec->count; i++) spec->settings[i].given = false;
-    if ((*name && !parse_rule(spec, name, origin, error)) ||
+    if ((*name && !grd_parse_rule(spec, name, origin, error)) ||
         (*text && !grd_spec_add(spec, text, error)))
         return false;
 
-    static const char *const shared[] = {"clip", "sam", "schedule"};
+    if (!grd_spec_get(spec, "lr")->text[0])
+        return GRD_REFUSE(error, "%s has no default rate; give it lr=", spec->name);
+    static const char *const shared[] = {"clip", "sam", "schedule", "lr-range"};
     for (int i = 0; i < GRD_COUNT(shared); i++) {
         const grd_setting *setting = grd_spec_get(spec, shared[i]);
-        if (setting->given || (*name && setting->value.numbers[0] > 0))
+        if (setting->given || (*name && strcmp(shared[i], "sam") == 0 && setting->text[0]))
             return GRD_REFUSE(error, "%s covers the whole model; give it to --optimizer",
                               shared[i]);
         grd_spec_set(spec, shared[i], NULL, error);

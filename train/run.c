@@ -5,10 +5,11 @@
 #include <gradus/nn.h>
 #include <gradus/weights.h>
 
-#include "src/base.h"
+#include "src/files.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static bool make_absolute(grd_config *config, const char *name, grd_error *error) {
     const char *path = grd_config_text(config, name);
@@ -31,8 +32,11 @@ static bool check_names(const grd_config *config, grd_error *error) {
 
 static bool load_data(grd_run *run, grd_error *error) {
     grd_config *config = run->config;
-    run->dataset = grd_dataset_open(grd_config_text(config, "data"),
-                                    grd_config_text(config, "data-dir"), error);
+    if (!run->data) run->data = &run->own_data;
+    if (!run->data->dataset)
+        run->data->dataset = grd_dataset_open(grd_config_text(config, "data"),
+                                              grd_config_text(config, "data-dir"), error);
+    run->dataset = run->data->dataset;
     if (!run->dataset) return false;
     const char *name = run->dataset->name;
     return (name ? grd_config_set(config, "data", name, GRD_RESOLVED, error)
@@ -101,7 +105,7 @@ static bool choose_transform(grd_run *run, grd_error *error) {
         transform->crop |= augment->numbers[i] == GRD_AUGMENT_CROP;
         transform->flip |= augment->numbers[i] == GRD_AUGMENT_FLIP;
     }
-    transform->normalisation = grd_subset_measure(&run->learner.device, &run->train);
+    transform->normalisation = grd_data_measure(run->data, &run->learner.device, &run->train);
     return resolve_channels(run, "mean", transform->normalisation.mean, error) &&
            resolve_channels(run, "std", transform->normalisation.std, error);
 }
@@ -124,20 +128,23 @@ static bool choose_schedule(grd_run *run, grd_error *error) {
            grd_schedule_check(schedule, error);
 }
 
-bool grd_run_open(grd_run *run, grd_config *config, grd_error *error) {
+bool grd_run_resolve(grd_run *run, grd_config *config, grd_error *error) {
     run->config = config;
-    if (!grd_config_complete(config, error) ||
+    if (!grd_config_complete(config, error) || !grd_config_check_single(config, error) ||
         !grd_config_optimizer(config, &run->learner.rules, error) || !check_names(config, error) ||
         !load_data(run, error) || !suit_the_data(run, error) || !split(run, error))
         return false;
     run->order = run->train;
     run->order.indices = grd_alloc((size_t)run->train.count, sizeof(int), error);
     const int batch = grd_min((int)grd_config_number(config, "batch-size"), run->train.count);
-    return run->order.indices &&
-           grd_learner_open(&run->learner, config, run->dataset->train.shape, run->dataset->classes,
-                            batch, error) &&
+    return run->order.indices && grd_learner_configure(&run->learner, config, batch, error) &&
            make_absolute(config, "init", error) && choose_transform(run, error) &&
            choose_schedule(run, error);
+}
+
+bool grd_run_build(grd_run *run, grd_error *error) {
+    return grd_learner_build(&run->learner, run->config, run->dataset->train.shape,
+                             run->dataset->classes, error);
 }
 
 bool grd_run_load_init(grd_run *run, grd_error *error) {
@@ -151,5 +158,24 @@ void grd_run_close(grd_run *run) {
     grd_subset_free(&run->order);
     grd_subset_free(&run->validation);
     grd_subset_free(&run->test);
-    grd_dataset_free(run->dataset);
+    grd_dataset_free(run->own_data.dataset);
+    json_decref(run->fingerprints);
+}
+
+void grd_fill_from(const void *queue, const grd_phase *phase, int first, int count) {
+    const grd_queue *q = queue;
+    const grd_subset batch = {q->images->images, q->images->indices + q->first + first, count};
+    grd_make_batch(&q->run->learner.device, &batch, q->transform, phase->images, phase->labels);
+}
+
+static grd_key epoch_key(const grd_run *run, const char *purpose, int epoch) {
+    return grd_key_at(grd_key_for((uint64_t)grd_config_number(run->config, "seed"), purpose),
+                      (uint64_t)epoch);
+}
+
+void grd_run_shuffle(grd_run *run, int epoch) {
+    memcpy(run->order.indices, run->train.indices, sizeof(int) * run->order.count);
+    if (grd_config_number(run->config, "no-shuffle") == 0)
+        grd_shuffle(epoch_key(run, "shuffle", epoch), run->order.indices, run->order.count);
+    run->transform.key = epoch_key(run, "augment", epoch);
 }

@@ -1,15 +1,16 @@
-// One training run: set up from a config, trained, and recorded in a folder.
+// One training run, set up from a config.
 #ifndef GRADUS_RUN_H
 #define GRADUS_RUN_H
 
-#include <gradus/data.h>
-
-#include "src/files.h"
+#include "train/data.h"
 #include "train/learner.h"
 
+// Start from {0}, or from a `data` that other runs share. Close it whatever fails.
 typedef struct {
-    grd_config *config; // with every default resolved
-    grd_dataset *dataset;
+    grd_data *data, own_data;
+    const grd_dataset *dataset; // the data's
+    grd_config *config;         // with every default resolved
+    json_t *fingerprints;       // see grd_run_identify
     grd_subset train, validation, test;
     grd_subset order; // the training images, as this epoch takes them
     grd_transform transform;
@@ -18,13 +19,23 @@ typedef struct {
     int epochs; // the last may be partial
 } grd_run;
 
-// Loads the data and builds the model, but writes nothing. Start from {0}, and close the run even
-// if this fails.
-bool grd_run_open(grd_run *run, grd_config *config, grd_error *error);
-void grd_run_close(grd_run *run);
+// Loads the data and settles every option.
+bool grd_run_resolve(grd_run *run, grd_config *config, grd_error *error);
+
+// Takes the fingerprints of what the config can only name: the data, `init` and any plug-ins.
+void grd_run_identify(grd_run *run);
+
+// Refuses an earlier run that is not this one, and says what differs. Paths may differ where there
+// are fingerprints, which may be NULL.
+bool grd_run_matches(const grd_run *run, const json_t *config, const json_t *fingerprints,
+                     grd_error *error);
+
+bool grd_run_build(grd_run *run, grd_error *error);
 
 // Takes the first weights from the config's `init`, if it has one.
 bool grd_run_load_init(grd_run *run, grd_error *error);
+
+void grd_run_close(grd_run *run);
 
 // Images in a fixed order, from `first` on. As a grd_feed's context, it goes with grd_fill_from.
 typedef struct {
@@ -36,59 +47,22 @@ typedef struct {
 
 void grd_fill_from(const void *queue, const grd_phase *phase, int first, int count);
 
-// Sets the order of the training images and their augmentation.
+// Sets the order of the training images and their augmentation, from the seed and the epoch alone.
 void grd_run_shuffle(grd_run *run, int epoch);
 
 typedef enum { GRD_RUNNING, GRD_FINISHED, GRD_DIVERGED, GRD_INTERRUPTED } grd_run_status;
 
+extern const char *const grd_status_names[]; // ends with NULL
+
+// Start from {0}.
 typedef struct {
     grd_run_status status;
-    int epoch; // from 1
+    int epoch, epochs_done; // the first counts from 1
     int64_t steps, images;
     double lr;                         // of the last step
     grd_score train, validation, test; // of this epoch; the last two once it has ended
     double epoch_seconds;              // with its evaluation
     double train_seconds;              // of all epochs, without evaluation
 } grd_progress;
-
-typedef struct {
-    void *context;
-    bool (*on_step)(void *context, const grd_run *run,
-                    const grd_progress *progress); // false interrupts the run
-    void (*on_epoch)(void *context, const grd_run *run, const grd_progress *progress);
-} grd_observer;
-
-typedef struct {
-    grd_path path;
-    FILE *metrics, *trace; // the second only with --trace
-} grd_run_folder;
-
-// Makes the config's `out`, or a new folder under runs/ that is named after the run.
-bool grd_make_out_folder(grd_path *path, const grd_run *run, const char *prefix, grd_error *error);
-
-// Claims the config's `out`, or a new folder under runs/, and writes config.json.
-bool grd_folder_create(grd_run_folder *folder, const grd_run *run, grd_error *error);
-bool grd_folder_add_step(const grd_run_folder *folder, const grd_run *run,
-                         const grd_progress *progress, grd_error *error);
-bool grd_folder_add_epoch(const grd_run_folder *folder, const grd_progress *progress,
-                          grd_error *error);
-
-// Writes the weights, unless they diverged, and the summary, which the caller then owns.
-json_t *grd_folder_finish(const grd_run_folder *folder, const grd_run *run,
-                          const grd_progress *progress, grd_error *error);
-void grd_folder_close(grd_run_folder *folder);
-
-// Fails only if the folder cannot be written; progress->status tells how the training ended.
-bool grd_run_train(grd_run *run, const grd_run_folder *folder, const grd_observer *observer,
-                   grd_progress *progress, grd_error *error);
-
-// How Gradus prints JSON. Its numbers were typed by a user, or rounded to fewer digits.
-enum { GRD_JSON_STYLE = JSON_INDENT(2) | JSON_REAL_PRECISION(15) };
-
-// For grd_write_file.
-void grd_write_json(FILE *file, const void *json);
-
-// A measured number, with 7 significant digits; null unless it is finite.
-json_t *grd_json_measure(double number);
 
 #endif

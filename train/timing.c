@@ -58,6 +58,18 @@ grd_timing grd_time(grd_learner *learner, grd_timed what, int steps, double seco
     return timing;
 }
 
+grd_pace grd_time_pace(grd_learner *learner) {
+    const double training = grd_time(learner, GRD_TIME_TRAINING, 0, 0.3).median_seconds;
+    return (grd_pace){training, grd_time(learner, GRD_TIME_EVALUATION, 0, 0.1).median_seconds};
+}
+
+double grd_estimate_seconds(const grd_run *run, grd_pace pace) {
+    const double trained =
+        (double)run->schedule.steps / (double)run->schedule.steps_per_epoch * run->train.count;
+    const double evaluated = (double)run->epochs * (run->validation.count + run->test.count);
+    return (pace.training * trained + pace.evaluation * evaluated) / run->learner.max_batch;
+}
+
 typedef struct {
     const grd_learner *learner;
     double *multiply_adds; // of one task

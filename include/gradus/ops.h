@@ -21,6 +21,9 @@ grd_tensor *grd_batch_norm(grd_tensor *x, grd_norm_params params);
 grd_tensor *grd_relu(grd_tensor *x);
 grd_tensor *grd_add(grd_tensor *a, grd_tensor *b);
 
+// The channels of a, then those of b.
+grd_tensor *grd_concat(grd_tensor *a, grd_tensor *b);
+
 grd_tensor *grd_max_pool(grd_tensor *x, int size, int stride, int padding);
 grd_tensor *grd_avg_pool(grd_tensor *x, int size, int stride);
 

@@ -17,7 +17,7 @@ typedef enum {
     GRD_MOMENT,  // a point of a run: 150, 50%, 5epochs or 500steps
     GRD_TEXT,
     GRD_LIST = 8,     // with one of the above: several values, between slashes or commas
-    GRD_REPEATS = 16, // with text: a flag that is given again adds to it, after a comma
+    GRD_REPEATS = 16, // with text: a flag that is given again adds to it, after a line break
 } grd_option_type;
 
 // Tables of options end with a zeroed entry.
@@ -97,8 +97,11 @@ bool grd_spec_parse_as(grd_spec *spec, const grd_registry *registry, const grd_k
 // Sets `key=value,key=value`, where no key has been given before.
 bool grd_spec_add(grd_spec *spec, const char *pairs, grd_error *error);
 
-// Takes the first spec off a list such as `sgd:lr=0.1,momentum=0,adam`, in which a key=value
-// belongs to the name before it. NULL at the end.
+// The length of the first spec in a list such as `sgd:lr=0.1,momentum=0,adam`. A key=value belongs
+// to the name before it, a path keeps its commas, and a line break always parts two specs.
+size_t grd_spec_length(const char *list);
+
+// Takes that spec off the list. NULL at the end.
 char *grd_spec_list_next(char **list);
 
 // A NULL text leaves the option without a value.

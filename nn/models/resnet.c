@@ -5,7 +5,8 @@
 typedef struct {
     int width; // of the first stage; each later one doubles it
     grd_initialiser *init;
-    bool projects; // a shrinking shortcut is a 1x1 convolution
+    bool projects;    // a shrinking shortcut is a 1x1 convolution
+    bool bottlenecks; // a block is 1x1, 3x3, and 1x1 to four times the width
 } style;
 
 static grd_tensor *conv_norm(grd_tensor *x, const char *block, const char *conv, const char *norm,
@@ -15,15 +16,24 @@ static grd_tensor *conv_norm(grd_tensor *x, const char *block, const char *conv,
     return grd_norm_layer(x, grd_layer_name("%s%s", block, norm).text);
 }
 
+static grd_tensor *branch(grd_tensor *x, const char *name, int width, int stride, style s) {
+    const grd_conv_options first = {width, s.bottlenecks ? 1 : 3, s.bottlenecks ? 1 : stride,
+                                    .init = s.init},
+                           second = {width, 3, s.bottlenecks ? stride : 1, .init = s.init},
+                           third = {4 * width, 1, .init = s.init};
+    x = conv_norm(grd_relu(conv_norm(x, name, "conv1", "bn1", first)), name, "conv2", "bn2",
+                  second);
+    return s.bottlenecks ? conv_norm(grd_relu(x), name, "conv3", "bn3", third) : x;
+}
+
 static grd_tensor *block(grd_tensor *x, const char *name, int width, int stride, style s) {
-    grd_tensor *y =
-        conv_norm(x, name, "conv1", "bn1", (grd_conv_options){width, 3, stride, .init = s.init});
-    y = conv_norm(grd_relu(y), name, "conv2", "bn2", (grd_conv_options){width, 3, .init = s.init});
-    if (stride > 1 && s.projects)
-        x = conv_norm(x, name, "downsample.0", "downsample.1",
-                      (grd_conv_options){width, 1, stride, .init = s.init});
-    else if (stride > 1)
-        x = grd_shortcut(x, width, stride);
+    grd_tensor *y = branch(x, name, width, stride, s);
+    if (!y) return NULL;
+    const int channels = grd_tensor_shape(y).channels;
+    if (channels != grd_tensor_shape(x).channels)
+        x = s.projects ? conv_norm(x, name, "downsample.0", "downsample.1",
+                                   (grd_conv_options){channels, 1, stride, .init = s.init})
+                       : grd_shortcut(x, channels, stride);
     return grd_relu(grd_add(y, x));
 }
 
@@ -41,15 +51,23 @@ static grd_tensor *stages(grd_tensor *x, const int *blocks, style s) {
 }
 
 static grd_tensor *thin(const grd_spec *spec, grd_tensor *x, int classes) {
-    const style s = {16, grd_init_he, false};
+    const style s = {16, grd_init_he, false, false};
     x = stages(stem(x, 3, 1, s), grd_model_of(spec)->depths, s);
     return grd_linear_layer(x, "fc", classes, grd_init_he);
 }
 
-static grd_tensor *wide(const grd_spec *spec, grd_tensor *x, int classes) {
-    const style s = {64, grd_init_he_fan_out, true};
+static grd_tensor *imagenet(const grd_spec *spec, grd_tensor *x, int classes, bool bottlenecks) {
+    const style s = {64, grd_init_he_fan_out, true, bottlenecks};
     x = grd_is_large(x) ? grd_max_pool(stem(x, 7, 2, s), 3, 2, 1) : stem(x, 3, 1, s);
     return grd_linear_layer(stages(x, grd_model_of(spec)->depths, s), "fc", classes, NULL);
+}
+
+static grd_tensor *wide(const grd_spec *spec, grd_tensor *x, int classes) {
+    return imagenet(spec, x, classes, false);
+}
+
+static grd_tensor *deep(const grd_spec *spec, grd_tensor *x, int classes) {
+    return imagenet(spec, x, classes, true);
 }
 
 static const char thin_help[] = "He et al.'s CIFAR network, 16 to 64 channels wide";
@@ -65,5 +83,6 @@ const grd_model grd_resnets[] = {
     {{.name = "resnet110", .help = thin_help}, thin, {18, 18, 18}},
     {{.name = "resnet18", .help = wide_help}, wide, {2, 2, 2, 2}},
     {{.name = "resnet34", .help = wide_help}, wide, {3, 4, 6, 3}},
+    {{.name = "resnet50", .help = wide_help}, deep, {3, 4, 6, 3}},
     {.build = NULL},
 };

@@ -17,7 +17,7 @@ static void step(const grd_step *s) {
     grd_sweep_run(s, &update, &k);
 }
 
-const grd_rule grd_adabelief = {
-    {"adabelief", "Adam on the gradient's spread (Zhuang et al.)", grd_moment_options, "lr=0.001"},
-    STATES,
-    .step = step};
+const grd_rule grd_adabelief = {{"adabelief", "Adam on the gradient's spread (Zhuang et al.)",
+                                 grd_moment_options, "lr=0.001,lr-range=3e-4/3e-2"},
+                                STATES,
+                                .step = step};

@@ -34,6 +34,6 @@ static const grd_option options[] = {
     {0}};
 
 const grd_rule grd_adabound = {
-    {"adabound", "Adam that turns into SGD (Luo et al.)", options, "lr=0.001"},
+    {"adabound", "Adam that turns into SGD (Luo et al.)", options, "lr=0.001,lr-range=3e-4/3e-2"},
     STATES,
     .step = step};

@@ -19,11 +19,12 @@ void grd_adam_step(const grd_step *s) {
 
 const grd_option grd_moment_options[] = {MOMENT_OPTIONS, {0}};
 
-const grd_rule grd_adam = {
-    {"adam", "adaptive moment estimation (Kingma and Ba)", grd_moment_options, "lr=0.001"},
-    STATES,
-    .step = grd_adam_step};
+const grd_rule grd_adam = {{"adam", "adaptive moment estimation (Kingma and Ba)",
+                            grd_moment_options, "lr=0.001,lr-range=3e-4/3e-2"},
+                           STATES,
+                           .step = grd_adam_step};
 const grd_rule grd_adamw = {{"adamw", "Adam with decoupled decay (Loshchilov and Hutter)",
-                             grd_moment_options, "lr=0.001,weight-decay=0.01,decoupled=true"},
+                             grd_moment_options,
+                             "lr=0.001,lr-range=3e-4/3e-2,weight-decay=0.01,decoupled=true"},
                             STATES,
                             .step = grd_adam_step};

@@ -34,10 +34,11 @@ static const grd_option signum_options[] = {
     {0}};
 
 const grd_rule grd_lion = {{"lion", "the sign of an interpolated momentum (Chen et al.)",
-                            lion_options, "lr=1e-4,weight-decay=0.1,decoupled=true"},
+                            lion_options,
+                            "lr=0.001,lr-range=3e-5/3e-3,weight-decay=0.1,decoupled=true"},
                            STATES,
                            .step = lion_step};
-const grd_rule grd_signum = {
-    {"signum", "the sign of the momentum (Bernstein et al.)", signum_options, "lr=0.001"},
-    STATES,
-    .step = signum_step};
+const grd_rule grd_signum = {{"signum", "the sign of the momentum (Bernstein et al.)",
+                              signum_options, "lr=0.003,lr-range=1e-4/1e-2"},
+                             STATES,
+                             .step = signum_step};

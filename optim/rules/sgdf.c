@@ -112,18 +112,18 @@ const grd_rule grd_sgdf = {
     sgdf_step,
     .traces = {"mean_gain"}};
 const grd_rule grd_sgdf_sign = {
-    {"sgdf-sign", "the sign of SGDF's filtered gradient", options, "lr=0.001"},
+    {"sgdf-sign", "the sign of SGDF's filtered gradient", options, "lr=0.003,lr-range=1e-4/1e-2"},
     2,
     sign_step,
     .traces = {"mean_gain"}};
 const grd_rule grd_sgdf_muon = {
-    {"sgdf-muon", "SGDF's filtered gradient, orthogonalised", muon_options, "lr=0.02"},
+    {"sgdf-muon", "SGDF's filtered gradient, orthogonalised", muon_options, "lr=0.06"},
     2,
     muon_step,
     .traces = {"mean_gain"},
     .orthogonalises = true};
 const grd_rule grd_filter_adam = {
-    {"filter-adam", "Adam on SGDF's filtered gradient", options, "lr=0.001"},
+    {"filter-adam", "Adam on SGDF's filtered gradient", options, "lr=0.003"},
     3,
     adam_step,
     .traces = {"mean_gain"}};

@@ -213,7 +213,8 @@ void write_span(const grd_sink *sink, int part, grd_span span, const float *valu
         return;
     }
     double *totals = sink->sums + stride * 2 * part;
-    const int most = grd_clamp(SUMMED_FLOATS / span.channels / GROUP * GROUP, 4 * GROUP, 256);
+    // Not by the span's channels, which may follow the thread count.
+    const int most = grd_clamp(SUMMED_FLOATS / sink->channels / GROUP * GROUP, 8 * GROUP, 256);
     for (int done = 0; done < span.pixels; done += most, values += (size_t)most * pitch) {
         const int pixels = grd_min(most, span.pixels - done);
         group g = first_group(stride, span);

@@ -42,19 +42,23 @@ static void sizes_and_names_are_pytorchs(void **state) {
         int classes;
         size_t size;
         const char *name;
-    } cases[] = {{"mlp", mnist, 10, 535818, "fc3.bias"},
-                 {"mlp:hidden=7", mnist, 10, 5575, "fc2.weight"},
-                 {"lenet", mnist, 10, 61706, "conv2.bias"},
-                 {"resnet20", cifar, 10, 269722, "layer3.2.bn2.running_var"},
-                 {"resnet110", cifar, 10, 1727962, "layer1.17.conv1.weight"},
-                 {"resnet18", cifar, 10, 11173962, "layer2.0.downsample.1.weight"},
-                 {"resnet18", imagenet, 1000, 11689512, "fc.bias"},
-                 {"resnet34", imagenet, 1000, 21797672, "layer3.5.conv2.weight"},
-                 {"vgg11", cifar, 10, 9750922, "classifier.4.weight"},
-                 {"vgg11:head=cifar100", cifar, 100, 9797092, "classifier.3.weight"},
-                 {"vgg11-bn", mnist, 10, 9229962, "features.26.bias"},
-                 {"vgg16", imagenet, 1000, 138357544, "features.28.weight"},
-                 {"vgg19-bn", imagenet, 1000, 143678248, "classifier.6.bias"}};
+    } cases[] = {
+        {"mlp", mnist, 10, 535818, "fc3.bias"},
+        {"mlp:hidden=7", mnist, 10, 5575, "fc2.weight"},
+        {"lenet", mnist, 10, 61706, "conv2.bias"},
+        {"resnet20", cifar, 10, 269722, "layer3.2.bn2.running_var"},
+        {"resnet110", cifar, 10, 1727962, "layer1.17.conv1.weight"},
+        {"resnet18", cifar, 10, 11173962, "layer2.0.downsample.1.weight"},
+        {"resnet18", imagenet, 1000, 11689512, "fc.bias"},
+        {"resnet34", imagenet, 1000, 21797672, "layer3.5.conv2.weight"},
+        {"resnet50", imagenet, 1000, 25557032, "layer1.0.downsample.1.bias"},
+        {"densenet121", imagenet, 1000, 7978856, "features.denseblock3.denselayer24.conv2.weight"},
+        {"densenet161", imagenet, 1000, 28681000, "features.transition3.norm.bias"},
+        {"vgg11", cifar, 10, 9750922, "classifier.4.weight"},
+        {"vgg11:head=cifar100", cifar, 100, 9797092, "classifier.3.weight"},
+        {"vgg11-bn", mnist, 10, 9229962, "features.26.bias"},
+        {"vgg16", imagenet, 1000, 138357544, "features.28.weight"},
+        {"vgg19-bn", imagenet, 1000, 143678248, "classifier.6.bias"}};
     for (int i = 0; i < GRD_COUNT(cases); i++) {
         const model m = build(cases[i].text, cases[i].shape, cases[i].classes);
         assert_int_equal(grd_graph_size(m.graph), cases[i].size);

@@ -115,6 +115,13 @@ static grd_tensor *add(grd_graph *graph, dice *d, int *batch) {
     return grd_add(x, roll(d, 0, 3) ? grd_input(graph, x->shape, true) : x);
 }
 
+static grd_tensor *concat(grd_graph *graph, dice *d, int *batch) {
+    (void)batch;
+    grd_tensor *x = any_image(graph, d, 1);
+    const grd_shape other = {roll_channels(d), x->shape.height, x->shape.width};
+    return grd_concat(x, roll(d, 0, 3) ? grd_input(graph, other, roll(d, 0, 3)) : x);
+}
+
 static grd_tensor *max_pool(grd_graph *graph, dice *d, int *batch) {
     (void)batch;
     const int size = PICK(d, 1, 2, 2, 3, 4), stride = PICK(d, 1, 2, 2, 3),
@@ -169,6 +176,7 @@ int main(void) {
                                        FAMILY(batch_norm, 40),
                                        FAMILY(relu, 30),
                                        FAMILY(add, 30),
+                                       FAMILY(concat, 30),
                                        FAMILY(max_pool, 60),
                                        FAMILY(avg_pool, 30),
                                        FAMILY(adaptive_avg_pool, 30),

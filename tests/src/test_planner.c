@@ -30,6 +30,21 @@ static grd_tensor *residual_blocks(grd_graph *graph, dice *d, int *batch) {
     return grd_linear_layer(grd_adaptive_avg_pool(x, 1), "fc", 5, NULL);
 }
 
+static grd_tensor *dense_layers(grd_graph *graph, dice *d, int *batch) {
+    (void)batch;
+    const int growth = PICK(d, 3, 8, 17);
+    grd_tensor *x = grd_relu(norm(conv(image(graph, d, 3), 2 * growth, 3, 1)));
+    for (int i = 0; i < 3; i++) x = grd_concat(x, conv(grd_relu(norm(x)), growth, 3, 1));
+    return grd_avg_pool(conv(grd_relu(norm(x)), 5, 1, 1), 2, 2);
+}
+
+// Few pixels, so that the threads share the channels.
+static grd_tensor *wide_normalised(grd_graph *graph, dice *d, int *batch) {
+    (void)batch;
+    grd_tensor *x = grd_relu(norm(conv(image(graph, d, 3), PICK(d, 130, 192), 1, 1)));
+    return norm(conv(x, PICK(d, 70, 256), 1, PICK(d, 1, 2)));
+}
+
 static grd_tensor *pooled_stages(grd_graph *graph, dice *d, int *batch) {
     (void)batch;
     grd_tensor *x = image(graph, d, 1);
@@ -121,6 +136,8 @@ static void the_first_mistake_in_a_graph_is_reported(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         FAMILY(residual_blocks, 20),
+        FAMILY(dense_layers, 8),
+        FAMILY(wide_normalised, 4),
         FAMILY(pooled_stages, 20),
         FAMILY(shared_weights, 4),
         FAMILY(any_wiring, 300),

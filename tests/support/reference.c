@@ -98,6 +98,14 @@ static void max_pool(const visit *v, size_t o, place p) {
     join(v, o, 1, v->in, best);
 }
 
+static void concat(const visit *v, size_t o, place p) {
+    const int first = v->in_shape.channels;
+    if (p.c < first)
+        join(v, o, 1, v->in, index_of(v->in_shape, p.n, p.y, p.x, p.c));
+    else
+        join(v, o, 1, v->second, index_of(v->node->inputs[1]->shape, p.n, p.y, p.x, p.c - first));
+}
+
 static int window_begin(grd_axis a, int out) {
     return a.size ? out * a.stride : (int)floor((double)out * a.in / a.out);
 }
@@ -176,6 +184,7 @@ static const struct {
            {"linear", conv},
            {"relu", relu},
            {"add", add},
+           {"concat", concat},
            {"dropout", dropout},
            {"shortcut", shortcut},
            {"max-pool", max_pool},

@@ -16,14 +16,14 @@ static void check(const example *e, bool valid) {
     for (int i = 0; i < GRD_COUNT(e->flags) && e->flags[i]; i += 2)
         MUST(grd_config_set(&config, e->flags[i], e->flags[i + 1], GRD_FLAG, &error));
     if (valid) {
-        MUST(grd_run_open(&run, &config, &error));
+        MUST(grd_run_resolve(&run, &config, &error));
         json_t *json = grd_config_json(&config, &error);
         char *text = json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(15));
         assert_contains(text, e->expected);
         free(text);
         json_decref(json);
     } else {
-        MUST_FAIL(grd_run_open(&run, &config, &error), e->expected);
+        MUST_FAIL(grd_run_resolve(&run, &config, &error), e->expected);
     }
     grd_run_close(&run);
     grd_config_free(&config);

@@ -1,0 +1,15 @@
+# Compiles the recipes into the library, so that the program needs no files beside it.
+file(GLOB recipes CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${recipes})
+set(rows "")
+foreach(recipe ${recipes})
+  get_filename_component(name ${recipe} NAME_WE)
+  file(READ ${recipe} json)
+  string(JSON about GET "${json}" about)
+  file(READ ${recipe} bytes HEX)
+  string(REGEX REPLACE ".." "0x\\0," bytes ${bytes})
+  string(APPEND rows "{{.name = \"${name}\", .help = \"${about}\"}, (const unsigned char[]){${bytes}0}},\n")
+endforeach()
+set(embedded_recipes ${CMAKE_CURRENT_BINARY_DIR}/recipes.c)
+file(CONFIGURE OUTPUT ${embedded_recipes} @ONLY CONTENT
+     "#include \"train/recipe.h\"\nconst grd_recipe grd_shipped_recipes[] = {\n@rows@{.json = NULL}};\n")

@@ -1,0 +1,261 @@
+// Safetensors: the length of a JSON header as 8 little-endian bytes, the header, then the data.
+#include "src/safetensors.h"
+
+#include "src/base.h"
+#include "src/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are stored as they are held");
+
+enum { MAX_HEADER_BYTES = 16 << 20 };
+
+// How a sealed file's header begins.
+#define BEFORE_SEAL "{\"__metadata__\":{\"format\":\"pt\",\"crc32\":\""
+static const char blank_seal[] = "00000000";
+enum { SEAL_AT = sizeof(uint64_t) + sizeof BEFORE_SEAL - 1, SEAL_BYTES = sizeof blank_seal - 1 };
+
+static bool is_counter(const grd_param *param) { return param->role == GRD_COUNTER; }
+static const char *dtype_of(const grd_param *param) { return is_counter(param) ? "I64" : "F32"; }
+
+static size_t bytes_of(const grd_param *param) {
+    return param->size * (is_counter(param) ? sizeof(int64_t) : sizeof(float));
+}
+
+static json_t *shape_of(const grd_param *param) {
+    json_t *shape = json_array();
+    for (int i = 0; i < param->rank; i++)
+        json_array_append_new(shape, json_integer(param->dims[i]));
+    return shape;
+}
+
+// ---- Saving ----
+
+// Counters come first in the data, which keeps every tensor aligned to its element size.
+static char *make_header(const grd_param *tensors, const char *const *metadata, bool sealed) {
+    json_t *header = json_object(), *notes = json_pack("{ss}", "format", "pt");
+    int failures = sealed ? json_object_set_new(notes, "crc32", json_string(blank_seal)) : 0;
+    for (; metadata && metadata[0]; metadata += 2)
+        failures |= json_object_set_new(notes, metadata[0], json_string(metadata[1]));
+    failures |= json_object_set_new(header, "__metadata__", notes);
+
+    json_int_t offset = 0;
+    for (int counters = 1; counters >= 0; counters--)
+        for (const grd_param *param = tensors; param; param = param->next) {
+            if (is_counter(param) != counters) continue;
+            const json_int_t end = offset + (json_int_t)bytes_of(param);
+            failures |=
+                json_object_set_new(header, param->name,
+                                    json_pack("{sssos[II]}", "dtype", dtype_of(param), "shape",
+                                              shape_of(param), "data_offsets", offset, end));
+            offset = end;
+        }
+    char *text = failures ? NULL : json_dumps(header, JSON_COMPACT);
+    json_decref(header);
+    return text;
+}
+
+typedef struct {
+    const grd_param *tensors;
+    const char *header;
+    bool sealed;
+} content;
+
+typedef struct {
+    FILE *file;
+    uLong crc;
+} stream;
+
+static void put(stream *s, const void *bytes, size_t count) {
+    fwrite(bytes, 1, count, s->file);
+    s->crc = crc32_z(s->crc, bytes, count);
+}
+
+static void put_floats(stream *s, const grd_param *param) {
+    float piece[4096];
+    for (size_t done = 0; done < param->size;) {
+        size_t count = 0;
+        while (count < GRD_COUNT(piece) && done < param->size)
+            piece[count++] = param->value[grd_param_position(param, done++)];
+        put(s, piece, sizeof(float) * count);
+    }
+}
+
+static void write_content(FILE *file, const void *context) {
+    const content *what = context;
+    stream s = {file, 0};
+    const size_t text = strlen(what->header);
+    const uint64_t length = (text + 7) / 8 * 8;
+    put(&s, &length, sizeof length);
+    put(&s, what->header, text);
+    put(&s, "       ", length - text);
+    for (const grd_param *param = what->tensors; param; param = param->next)
+        if (is_counter(param)) put(&s, &(int64_t){(int64_t)*param->value}, sizeof(int64_t));
+    for (const grd_param *param = what->tensors; param; param = param->next)
+        if (!is_counter(param)) put_floats(&s, param);
+    if (what->sealed && fseek(file, SEAL_AT, SEEK_SET) == 0) fprintf(file, "%08lx", s.crc);
+}
+
+bool grd_tensors_save(const grd_param *tensors, const char *path, const char *const *metadata,
+                      bool sealed, grd_error *error) {
+    char *header = make_header(tensors, metadata, sealed);
+    if (!header)
+        return GRD_FAIL(error, "cannot write %s: out of memory, or a name is not UTF-8", path);
+    const bool saved =
+        grd_write_file(path, write_content, &(content){tensors, header, sealed}, error);
+    free(header);
+    return saved;
+}
+
+// ---- Loading ----
+
+static float float_at(const char *data, size_t index) {
+    float value = 0;
+    memcpy(&value, data + index * sizeof value, sizeof value);
+    return value;
+}
+
+static bool check_shape(const grd_param *param, const json_t *shape, grd_error *error) {
+    json_t *wanted = shape_of(param);
+    const bool equal = json_equal(shape, wanted);
+    if (!equal) {
+        char theirs[128] = "", ours[128] = "";
+        json_dumpb(shape, theirs, sizeof theirs - 1, JSON_ENCODE_ANY);
+        json_dumpb(wanted, ours, sizeof ours - 1, 0);
+        grd_error_set(error, GRD_FAILED, "%s has the shape %s, and the model needs %s", param->name,
+                      theirs, ours);
+    }
+    json_decref(wanted);
+    return equal;
+}
+
+// The parameter's bytes in the file, or NULL with the reason why they will not do.
+static const char *locate(const grd_tensor_file *file, const grd_param *param, grd_error *error) {
+    json_t *entry = json_object_get(file->header, param->name), *shape = NULL;
+    const char *dtype = NULL, *name = param->name;
+    json_int_t begin = 0, end = 0;
+    if (!entry)
+        grd_error_set(error, GRD_FAILED, "it has no tensor %s; is it for another model?", name);
+    else if (json_unpack(entry, "{sssos[II]}", "dtype", &dtype, "shape", &shape, "data_offsets",
+                         &begin, &end) != 0)
+        grd_error_set(error, GRD_FAILED, "the header's entry for %s is damaged", name);
+    else if (strcmp(dtype, dtype_of(param)) != 0)
+        grd_error_set(error, GRD_FAILED, "%s is %s; save it as %s", name, dtype, dtype_of(param));
+    else if (!check_shape(param, shape, error))
+        return NULL;
+    else if (begin < 0 || end < begin || (size_t)(end - begin) != bytes_of(param))
+        grd_error_set(error, GRD_FAILED, "the offsets of %s do not fit its shape", name);
+    else if ((size_t)end > file->size - file->data_at)
+        grd_error_set(error, GRD_FAILED, "it is truncated: it ends before %s does", name);
+    else
+        return file->bytes + file->data_at + begin;
+    return NULL;
+}
+
+static bool check_tensors(const grd_tensor_file *file, const grd_param *tensors, bool only_finite,
+                          grd_error *error) {
+    for (const grd_param *param = tensors; param; param = param->next) {
+        if (is_counter(param) && !json_object_get(file->header, param->name)) continue;
+        const char *data = locate(file, param, error);
+        if (!data) return false;
+        for (size_t i = 0; only_finite && !is_counter(param) && i < param->size; i++)
+            if (!isfinite(float_at(data, i)))
+                return GRD_FAIL(error, "%s holds a value that is not finite", param->name);
+    }
+    const char *name = NULL;
+    const json_t *entry = NULL;
+    json_object_foreach(file->header, name, entry) {
+        const grd_param *param = tensors;
+        while (param && strcmp(param->name, name) != 0) param = param->next;
+        if (!param && strcmp(name, "__metadata__") != 0)
+            return GRD_FAIL(error, "the model has no tensor %s; is the file for another?", name);
+    }
+    return true;
+}
+
+static void copy_tensors(const grd_tensor_file *file, grd_param *tensors) {
+    for (grd_param *param = tensors; param; param = param->next) {
+        const char *data = locate(file, param, &(grd_error){0});
+        if (is_counter(param)) {
+            int64_t count = 0;
+            if (data) memcpy(&count, data, sizeof count);
+            *param->value = (float)(count < 0 || count > INT32_MAX ? 0 : count);
+            continue;
+        }
+        for (size_t i = 0; data && i < param->size; i++)
+            param->value[grd_param_position(param, i)] = float_at(data, i);
+    }
+}
+
+bool grd_tensor_file_load(const grd_tensor_file *file, grd_param *tensors, bool only_finite,
+                          grd_error *error) {
+    if (!check_tensors(file, tensors, only_finite, error)) return false;
+    copy_tensors(file, tensors);
+    return true;
+}
+
+static bool read_header(grd_tensor_file *file, grd_error *error) {
+    uint64_t length = 0;
+    memcpy(&length, file->bytes, sizeof length);
+    if (length > MAX_HEADER_BYTES || file->bytes[sizeof length] != '{')
+        return GRD_FAIL(error, "it is not a safetensors file (from PyTorch, write one with "
+                               "safetensors.torch.save_file)");
+    file->data_at = sizeof length + length;
+    if (file->data_at > file->size)
+        return GRD_FAIL(error, "it is truncated: it ends inside its header");
+    json_error_t problem;
+    file->header =
+        json_loadb(file->bytes + sizeof length, length, JSON_REJECT_DUPLICATES, &problem);
+    return file->header || GRD_FAIL(error, "its header is damaged: %s", problem.text);
+}
+
+static bool map_file(grd_tensor_file *file, int descriptor, grd_error *error) {
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status) != 0)
+        return GRD_FAIL(error, "%s", strerror(errno));
+    if (S_ISDIR(status.st_mode))
+        return GRD_FAIL(error, "it is a folder; name a file, such as its model.safetensors");
+    const size_t size = (size_t)status.st_size;
+    if (size <= sizeof(uint64_t)) return GRD_FAIL(error, "it is empty or truncated");
+    const void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (bytes == MAP_FAILED) return GRD_FAIL(error, "%s", strerror(errno));
+    *file = (grd_tensor_file){bytes, .size = size};
+    return true;
+}
+
+bool grd_tensor_file_open(grd_tensor_file *file, const char *path, grd_error *error) {
+    *file = (grd_tensor_file){0};
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    const bool mapped = map_file(file, descriptor, error);
+    if (descriptor >= 0) close(descriptor);
+    return mapped && read_header(file, error);
+}
+
+void grd_tensor_file_close(grd_tensor_file *file) {
+    json_decref(file->header);
+    if (file->bytes) munmap((void *)file->bytes, file->size);
+    *file = (grd_tensor_file){0};
+}
+
+const char *grd_tensor_file_note(const grd_tensor_file *file, const char *key) {
+    return json_string_value(json_object_get(json_object_get(file->header, "__metadata__"), key));
+}
+
+bool grd_tensor_file_check_seal(const grd_tensor_file *file, grd_error *error) {
+    if (file->size < SEAL_AT + SEAL_BYTES) return GRD_FAIL(error, "it has no checksum");
+    const Bytef *bytes = (const Bytef *)file->bytes;
+    uLong crc = crc32_z(crc32_z(0, bytes, SEAL_AT), (const Bytef *)blank_seal, SEAL_BYTES);
+    crc = crc32_z(crc, bytes + SEAL_AT + SEAL_BYTES, file->size - SEAL_AT - SEAL_BYTES);
+    char seal[2 * sizeof crc + 1] = "";
+    grd_append(seal, sizeof seal, "%08lx", crc);
+    return memcmp(seal, bytes + SEAL_AT, SEAL_BYTES) == 0 ||
+           GRD_FAIL(error, "its checksum does not match, so it is cut short or altered");
+}

@@ -1,0 +1,28 @@
+// JSON, as Gradus reads and writes it.
+#ifndef GRADUS_JSON_H
+#define GRADUS_JSON_H
+
+#include <gradus/error.h>
+
+#include <jansson.h>
+
+// An object from a file. A failure names the cause, but not the path.
+json_t *grd_read_json(const char *path, grd_error *error);
+
+// For grd_write_file. Numbers get 15 digits: they were typed by a user, or rounded to fewer.
+void grd_write_json(FILE *file, const void *json);
+
+// A measured number, with 7 significant digits; null unless it is finite.
+json_t *grd_json_measure(double number);
+
+// Appends a string or number as it would be typed after a flag.
+void grd_append_json(char *text, size_t capacity, const json_t *value);
+
+// Whether two such values would be written alike. Either may be NULL.
+bool grd_json_same(const json_t *a, const json_t *b);
+
+// The object's number of this name, or NaN; and its string, or "".
+double grd_json_number(const json_t *object, const char *key);
+const char *grd_json_text(const json_t *object, const char *key);
+
+#endif

@@ -1,0 +1,89 @@
+// What a run leaves when it ends: its weights and its summary.
+#include "train/folder.h"
+
+#include <gradus/weights.h>
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const char *const grd_status_names[] = {"running", "finished", "diverged", "interrupted", NULL};
+
+grd_run_status grd_summary_status(const json_t *summary) {
+    for (int i = 0; grd_status_names[i]; i++)
+        if (strcmp(grd_json_text(summary, "status"), grd_status_names[i]) == 0)
+            return (grd_run_status)i;
+    return GRD_RUNNING;
+}
+
+// Of always naming the commonest class.
+static double chance_accuracy(const grd_images *images) {
+    int counts[GRD_MAX_CLASSES] = {0}, most = 0;
+    for (int i = 0; i < images->count; i++) most = grd_max(most, ++counts[images->labels[i]]);
+    return 100.0 * most / images->count;
+}
+
+static bool save_weights(const grd_run_folder *folder, const grd_run *run, grd_error *error) {
+    json_t *list = json_array();
+    for (int c = 0; c < run->dataset->classes; c++)
+        json_array_append_new(list, json_string(run->dataset->class_names[c]));
+    char *classes = json_dumps(list, JSON_COMPACT), input[64] = "";
+    json_decref(list);
+    const grd_shape shape = run->dataset->train.shape;
+    grd_append(input, sizeof input, "%dx%dx%d", shape.channels, shape.height, shape.width);
+    // clang-format off
+    const char *const metadata[] = {"gradus_format", "1",
+                                    "model", grd_config_text(run->config, "model"),
+                                    "input", input,
+                                    "classes", classes,
+                                    "mean", grd_config_text(run->config, "mean"),
+                                    "std", grd_config_text(run->config, "std"), NULL};
+    // clang-format on
+    const bool saved =
+        grd_weights_save(run->learner.graph, grd_run_path(folder->path.text, GRD_WEIGHTS_FILE).text,
+                         metadata, error);
+    free(classes);
+    return saved;
+}
+
+static json_t *summarise(const grd_run *run, const grd_progress *p) {
+
+    const bool finished = p->status == GRD_FINISHED;
+    const grd_score validation = finished ? p->validation : (grd_score){0},
+                    test = finished ? p->test : (grd_score){0};
+    json_t *summary = json_object();
+    json_object_set_new(summary, "status", json_string(grd_status_names[p->status]));
+    json_object_set_new(summary, "test_accuracy", grd_json_measure(grd_accuracy(test)));
+    json_object_set_new(summary, "test_loss", grd_json_measure(grd_mean_loss(test)));
+    json_object_set_new(summary, "val_accuracy", grd_json_measure(grd_accuracy(validation)));
+    json_object_set_new(summary, "val_loss", grd_json_measure(grd_mean_loss(validation)));
+    json_object_set_new(summary, "chance_accuracy",
+                        grd_json_measure(chance_accuracy(&run->dataset->test)));
+    json_object_set_new(summary, "steps", json_integer(p->steps));
+    json_object_set_new(summary, "train_seconds", grd_json_measure(p->train_seconds));
+    json_object_set_new(summary, "images_per_second",
+                        grd_json_measure((double)p->images / p->train_seconds));
+    json_object_set_new(summary, "isa", json_string(grd_isa_name(run->learner.device.isa)));
+    json_object_set_new(summary, "precision", json_string(grd_precision_name(&run->learner)));
+    json_object_set_new(summary, "threads", json_integer(run->learner.device.threads));
+    json_object_set_new(summary, "version", json_string(GRD_VERSION));
+    json_object_update(summary, run->fingerprints);
+    return summary;
+}
+
+json_t *grd_folder_finish(const grd_run_folder *folder, const grd_run *run,
+                          const grd_progress *progress, grd_error *error) {
+    const char *path = folder->path.text;
+    if (progress->status == GRD_DIVERGED)
+        unlink(grd_run_path(path, GRD_WEIGHTS_FILE).text); // an interruption's
+    else if (!save_weights(folder, run, error))
+        return NULL;
+    json_t *summary = summarise(run, progress);
+    if (grd_write_file(grd_run_path(path, GRD_SUMMARY_FILE).text, grd_write_json, summary, error)) {
+        if (progress->status == GRD_FINISHED)
+            unlink(grd_run_path(path, GRD_PREVIOUS_CHECKPOINT_FILE).text);
+        return summary;
+    }
+    json_decref(summary);
+    return NULL;
+}
