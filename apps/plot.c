@@ -198,7 +198,7 @@ static frame frame_for(FILE *file, const chart *c) {
             include(&f.x, p.x);
             include(&f.y, p.y);
             include(&f.y, p.y + p.spread);
-            if (!c->log_y) include(&f.y, p.y - p.spread);
+            include(&f.y, c->log_y ? fmax(p.y - p.spread, p.y / 3) : p.y - p.spread);
         }
     if (scaled(&f.y, c->floor) < f.y.high) f.y.low = fmax(f.y.low, scaled(&f.y, c->floor));
     add_margins(&f.x);
