@@ -16,14 +16,30 @@ find_package(OpenMP REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.14)
+pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
 
 add_compile_definitions(_GNU_SOURCE GRD_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wpedantic $<$<BOOL:${GRADUS_WERROR}>:-Werror>)
 # The compiler may vectorise roots and choices, but never reorder or fuse arithmetic.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
 include_directories(. include)
-link_libraries(OpenMP::OpenMP_C Threads::Threads ZLIB::ZLIB PkgConfig::JANSSON m ${CMAKE_DL_LIBS})
+link_libraries(OpenMP::OpenMP_C Threads::Threads ZLIB::ZLIB PkgConfig::JANSSON PkgConfig::STB m
+               ${CMAKE_DL_LIBS})
+
+# An optional feature is built if its libraries are there. Without them, it says what to install.
+function(optional_feature name)
+  option(GRADUS_${name} "Use ${ARGN}, if installed" ON)
+  if(GRADUS_${name})
+    pkg_check_modules(${name} IMPORTED_TARGET ${ARGN})
+  endif()
+  if(GRADUS_${name} AND ${name}_FOUND)
+    add_compile_definitions(GRD_HAS_${name})
+    link_libraries(PkgConfig::${name})
+  endif()
+endfunction()
+optional_feature(LIBARCHIVE libarchive)
+optional_feature(CURL libcurl libmd)
 
 file(GLOB library_sources CONFIGURE_DEPENDS
      src/*.c src/ops/*.c nn/*.c nn/models/*.c optim/*.c optim/rules/*.c

@@ -7,14 +7,11 @@
 
 #include <sys/resource.h>
 
-static bool parse_shape(const char *text, grd_shape *shape, grd_error *error) {
-    static const grd_option sizes = {"input", GRD_INTEGER | GRD_LIST, NULL, "[1, 4096]", ""};
-    char list[128] = "";
-    for (const char *c = text; *c; c++) grd_append(list, sizeof list, "%c", *c == 'x' ? '/' : *c);
-    grd_value value;
-    if (!grd_option_parse(&sizes, list, &value, error)) return false;
-    *shape = (grd_shape){(int)value.numbers[0], (int)value.numbers[1], (int)value.numbers[2]};
-    return value.count == 3 || GRD_REFUSE(error, "input: '%s' is not CxHxW, such as 3x32x32", text);
+static bool parse_shape(const grd_setting *input, grd_shape *shape, grd_error *error) {
+    const double *sizes = input->value.numbers;
+    *shape = (grd_shape){(int)sizes[0], (int)sizes[1], (int)sizes[2]};
+    return input->value.count == 3 ||
+           GRD_REFUSE(error, "input: '%s' is not CxHxW, such as 3x32x32", input->text);
 }
 
 static double peak_memory_bytes(void) {
@@ -39,7 +36,7 @@ static void print_profile(const grd_learner *learner, const grd_plan *plan) {
         double seconds[2] = {0};
         layer_seconds(plan, index, seconds);
         if (seconds[0] + seconds[1] == 0) continue;
-        printf("%-22s %-13s %11s", layer.name, layer.op, as_shape(layer.shape).text);
+        printf("%-22s %-13s %11s", layer.name, layer.op, grd_shape_text(layer.shape).text);
         for (int backward = 0; backward < 2; backward++) {
             const double work =
                 2e-9 * layer.multiply_adds * learner->max_batch * (backward ? products : 1);
@@ -76,10 +73,10 @@ static void measure(const arguments *args, grd_learner *learner, grd_shape input
                *isa = grd_isa_name(learner->device.isa);
     if (is_on(args, "json")) {
         json_t *result = json_pack(
-            "{ss ss si so so so si sI ss ss si}", "model", model, "input", as_shape(input).text,
-            "batch_size", learner->max_batch, "images_per_second", grd_json_measure(rate),
-            "step_seconds", grd_json_measure(timing.median_seconds), "gflops",
-            grd_json_measure(gflops), "steps", timing.steps, "peak_memory_bytes",
+            "{ss ss si so so so si sI ss ss si}", "model", model, "input",
+            grd_shape_text(input).text, "batch_size", learner->max_batch, "images_per_second",
+            grd_json_measure(rate), "step_seconds", grd_json_measure(timing.median_seconds),
+            "gflops", grd_json_measure(gflops), "steps", timing.steps, "peak_memory_bytes",
             (json_int_t)peak_memory_bytes(), "isa", isa, "precision", grd_precision_name(learner),
             "threads", learner->device.threads);
         print_json(result);
@@ -87,7 +84,7 @@ static void measure(const arguments *args, grd_learner *learner, grd_shape input
         return;
     }
     if (is_on(args, "profile")) print_profile(learner, phase->plan);
-    printf("%s, %s, batch %d, %s\n", model, as_shape(input).text, learner->max_batch,
+    printf("%s, %s, batch %d, %s\n", model, grd_shape_text(input).text, learner->max_batch,
            as_device(learner).text);
     if (updating)
         printf("%.3f ms an update of %s parameters by %s (median of %d)\n",
@@ -105,7 +102,7 @@ static int bench(arguments *args, grd_error *error) {
     grd_config *config = &args->config;
     grd_learner learner = {0};
     grd_shape input;
-    if (parse_shape(grd_spec_get(&args->own, "input")->text, &input, error) &&
+    if (parse_shape(grd_spec_get(&args->own, "input"), &input, error) &&
         grd_config_set(config, "model", "resnet20", GRD_DEFAULT, error) &&
         grd_config_complete(config, error) && grd_config_optimizer(config, &learner.rules, error) &&
         grd_learner_configure(&learner, config, (int)grd_config_number(config, "batch-size"),
@@ -117,7 +114,8 @@ static int bench(arguments *args, grd_error *error) {
 }
 
 static const grd_option options[] = {
-    {"input", GRD_TEXT, "3x32x32", "CxHxW", "the shape of one image"},
+    {"input", GRD_INTEGER | GRD_LIST | GRD_SIZES, "3x32x32", "[1, 4096]",
+     "the shape of one image, as CxHxW"},
     {"classes", GRD_INTEGER, "10", "[1, 1e6]", "the number of classes"},
     {"seconds", GRD_REAL, "3", "[0, 3600]", "how long to measure"},
     {"steps", GRD_INTEGER, NULL, "[1, 10000]", "measure this many steps instead"},

@@ -26,8 +26,8 @@ typedef struct {
     int (*run)(arguments *args, grd_error *error);
 } command;
 
-extern const command train_command, compare_command, report_command, probe_command, bench_command,
-    list_command;
+extern const command train_command, compare_command, report_command, eval_command, predict_command,
+    probe_command, inspect_command, fetch_command, bench_command, list_command;
 
 // flags.c: argv[0] is the command's name, already parsed into args->own.
 bool parse_flags(arguments *args, int argc, char **argv, grd_error *error);
@@ -47,10 +47,12 @@ typedef struct {
 
 short_text with_commas(double number);
 short_text as_duration(double seconds);
-short_text as_shape(grd_shape shape);
+
 short_text as_device(const grd_learner *learner);
 void note_precision(grd_precision given, const grd_config *config); // if it is not as asked
 
+void print_notes(const grd_dataset *dataset);
+void note_held_out(const grd_dataset *dataset); // if a test part was
 void print_json(const json_t *value);
 
 // shell.c: a line for the shell, of words that are quoted where they need to be.

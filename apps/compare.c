@@ -166,6 +166,10 @@ static int compare(arguments *args, grd_error *error) {
     int code = EXIT_SUCCESS;
     const bool opened = grd_grid_open(&grid, &args->config, error) && check_baseline(&grid, error);
     if (opened) note_precision(grid.precision, &args->config);
+    for (size_t i = 0; opened && i < json_array_size(grid.data_names); i++) {
+        print_notes(grid.data[i].dataset);
+        note_held_out(grid.data[i].dataset);
+    }
     if (opened && is_on(args, "dry-run")) {
         dry_run(&grid, is_on(args, "json"));
     } else if (opened && claim_folder(&grid, error)) {

@@ -49,9 +49,15 @@ static bool refuse_flag(const flag_list *flags, const char *word, grd_error *err
                       option->type == GRD_SWITCH ? "takes no value" : "needs a value");
 }
 
-static bool take_flag(arguments *args, const flag_list *flags, int index, grd_error *error) {
+static bool take_flag(arguments *args, const flag_list *flags, int index, const char *next,
+                      grd_error *error) {
     const grd_option *option = flags->options[index];
-    const char *text = option->type == GRD_SWITCH ? "true" : optarg;
+    char usual[32] = "true";
+    const char *text = option->type == GRD_SWITCH ? usual : optarg;
+    if (!text && next && *next != '-') text = next, optind++;
+    if (!text)
+        snprintf(usual, sizeof usual, "%.*s", (int)strcspn(option->range, "|"), option->range),
+            text = usual;
     if (strncmp(text, "--", 2) == 0) return GRD_REFUSE(error, "--%s needs a value", option->name);
     if (index < flags->run_options)
         return grd_config_set(&args->config, option->name, text, GRD_FLAG, error);
@@ -64,10 +70,11 @@ bool parse_flags(arguments *args, int argc, char **argv, grd_error *error) {
     const flag_list flags = flags_of(c);
     struct option table[MAX_FLAGS + 1] = {{0}};
     for (int i = 0; i < flags.count; i++)
-        table[i] =
-            (struct option){flags.options[i]->name,
-                            flags.options[i]->type == GRD_SWITCH ? no_argument : required_argument,
-                            NULL, FIRST_CODE + i};
+        table[i] = (struct option){flags.options[i]->name,
+                                   flags.options[i]->type == GRD_SWITCH ? no_argument
+                                   : flags.options[i]->type & GRD_BARE  ? optional_argument
+                                                                        : required_argument,
+                                   NULL, FIRST_CODE + i};
 
     args->config.is_grid = c->takes_grid;
     opterr = 0;
@@ -83,7 +90,7 @@ bool parse_flags(arguments *args, int argc, char **argv, grd_error *error) {
         else if (code < FIRST_CODE)
             return GRD_REFUSE(error, "unexpected argument '%s'; see 'gradus %s --help'", word,
                               c->kind.name);
-        else if (!take_flag(args, &flags, code - FIRST_CODE, error))
+        else if (!take_flag(args, &flags, code - FIRST_CODE, argv[optind], error))
             return false;
     }
 }
@@ -110,10 +117,13 @@ void print_help(const command *c) {
     for (int i = 0; i < flags.count; i++) {
         const grd_option *option = flags.options[i];
         const grd_option_type type = grd_item_type(option);
-        const char *value = type == GRD_INTEGER ? "N" : type == GRD_REAL ? "X" : option->range;
+        const char *value = option->type & GRD_SIZES ? "SIZE"
+                            : type == GRD_INTEGER    ? "N"
+                            : type == GRD_REAL       ? "X"
+                                                     : option->range;
         char label[128] = "";
         grd_append(label, sizeof label, "  --%s %s%s", option->name, value ? value : "",
-                   option->type & GRD_LIST ? ",..." : "");
+                   (option->type & (GRD_LIST | GRD_SIZES)) == GRD_LIST ? ",..." : "");
         print_option(label, option);
     }
     printf("\nExamples:\n%s", c->examples);

@@ -18,7 +18,7 @@ void print_layers(const grd_graph *graph) {
         const bool of_the_loss =
             i > 0 && (strcmp(layer.op, "input") == 0 || strcmp(layer.op, "cross-entropy") == 0);
         if (of_the_loss) continue;
-        printf(row, layer.name, layer.op, as_shape(layer.shape).text,
+        printf(row, layer.name, layer.op, grd_shape_text(layer.shape).text,
                layer.params ? with_commas((double)layer.params).text : "",
                layer.multiply_adds > 0 ? with_commas(layer.multiply_adds).text : "");
     }

@@ -1,4 +1,5 @@
 #include "apps/command.h"
+#include "apps/progress.h"
 
 #include "src/base.h"
 
@@ -6,8 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&train_command, &compare_command, &report_command,
-                                          &probe_command, &bench_command,   &list_command};
+static const command *const commands[] = {
+    &train_command, &compare_command, &report_command, &eval_command,  &predict_command,
+    &probe_command, &inspect_command, &fetch_command,  &bench_command, &list_command};
 
 static const grd_kind *command_at(int index) {
     return index < GRD_COUNT(commands) ? &commands[index]->kind : NULL;
@@ -18,7 +20,7 @@ static void print_overview(FILE *to) {
           "Usage: gradus COMMAND [OPTIONS]\n\n",
           to);
     for (int i = 0; i < GRD_COUNT(commands); i++)
-        fprintf(to, "  %-7s %s\n", commands[i]->kind.name, commands[i]->kind.help);
+        fprintf(to, "  %-8s %s\n", commands[i]->kind.name, commands[i]->kind.help);
     fputs(
         "\nExamples:\n"
         "  gradus train --data cifar10 --model resnet20 --optimizer sgdf\n"
@@ -29,6 +31,12 @@ static void print_overview(FILE *to) {
         to);
 }
 
+static bool is_dry_run(const grd_spec *own) {
+    for (const grd_setting *s = own->settings; s < own->settings + own->count; s++)
+        if (strcmp(s->option->name, "dry-run") == 0) return s->value.numbers[0] != 0;
+    return false;
+}
+
 static int run_command(int argc, char **argv, grd_error *error) {
     static const grd_registry registry = {.noun = "command", .at = command_at};
     arguments args = {.words = grd_alloc((size_t)argc, sizeof(char *), error), .argv = argv};
@@ -36,6 +44,7 @@ static int run_command(int argc, char **argv, grd_error *error) {
     if (args.words && grd_spec_parse(&args.own, &registry, argv[0], error) &&
         parse_flags(&args, argc, argv, error)) {
         const command *c = (const command *)args.own.kind;
+        if (!is_dry_run(&args.own)) args.config.on_download = show_download;
         if (args.help)
             print_help(c);
         else

@@ -107,6 +107,7 @@ typedef struct {
     FILE *file;
     axis x, y;
     int detail;
+    double opacity; // of a band
 } frame;
 
 // The points from `first` on that one drawn point stands for. The last stands alone.
@@ -174,8 +175,9 @@ static void put_curve(const frame *f, const curve *c, int legend_x, int legend_y
     put_xml(file, c->name);
     fprintf(file,
             "</text>\n<svg x='%d' y='%d' width='%d' height='%d' viewBox='%d0 %d0 %d0 %d0'>"
-            "<path stroke='none' fill='%s' fill-opacity='.15' d='",
-            LEFT, TOP, RIGHT - LEFT, BOTTOM - TOP, LEFT, TOP, RIGHT - LEFT, BOTTOM - TOP, colour);
+            "<path stroke='none' fill='%s' fill-opacity='%g' d='",
+            LEFT, TOP, RIGHT - LEFT, BOTTOM - TOP, LEFT, TOP, RIGHT - LEFT, BOTTOM - TOP, colour,
+            f->opacity);
     put_band(f, c);
     fprintf(file, "'/>\n<path stroke-width='17' stroke-linejoin='round' stroke-dasharray='%s' d='",
             dash);
@@ -191,7 +193,8 @@ static frame frame_for(FILE *file, const chart *c) {
     frame f = {file,
                {c->log_x, LEFT, RIGHT, INFINITY, -INFINITY, c->whole_x},
                {c->log_y, BOTTOM, TOP, INFINITY, -INFINITY, false},
-               c->detail};
+               c->detail,
+               c->count > GRD_COUNT(colours) ? 0.06 : 0.15};
     for (const curve *line = c->curves; line < c->curves + c->count; line++)
         for (int i = 0; i < line->count; i += bucket_size(&f, line, i)) {
             const point p = bucket_mean(&f, line, i);

@@ -57,6 +57,7 @@ static int measure(const arguments *args, probe_record *record, grd_error *error
     const grd_probe *probe = record->probe;
     const grd_learner *learner = &probe->run->learner;
     note_precision(learner->precision, &args->config);
+    print_notes(probe->run->dataset);
     fprintf(stderr, "path       %s under %s at lr %g, for %s steps\n",
             grd_config_text(&args->config, "model"), learner->rules.spec.kind->name,
             grd_number(&learner->rules.spec, "lr"),
@@ -106,9 +107,11 @@ const command probe_command = {
         "  gradus probe --data mnist --model lenet\n"
         "  gradus probe --data cifar10 --model vgg11 --lr 0.02 --train-size 1024 --steps 50\n",
     .run_options =
-        (const char *const[]){
-            "data",  "data-dir",        "model", "optimizer",  "lr",         "weight-decay", "clip",
-            "group", "schedule",        "steps", "batch-size", "train-size", "augment",      "mean",
-            "std",   "label-smoothing", "seed",  "precision",  "init",       "threads",      "out",
-            NULL},
+        (const char *const[]){"data",       "data-dir",        "data-part", "labels",
+                              "row-shape",  "image-size",      "channels",  "mirror",
+                              "model",      "optimizer",       "lr",        "weight-decay",
+                              "clip",       "group",           "schedule",  "steps",
+                              "batch-size", "train-size",      "augment",   "mean",
+                              "std",        "label-smoothing", "seed",      "precision",
+                              "init",       "threads",         "out",       NULL},
     .run = run_probe};

@@ -56,6 +56,20 @@ void clear_bar(const progress_bar *bar) {
     if (bar->terminal) fputs("\r\033[K", stderr);
 }
 
+void show_download(void *context, const char *name, double done) {
+    static progress_bar bar; // there is one download at a time
+    (void)context;
+    if (done < 0) {
+        clear_bar(&bar);
+        fprintf(stderr, "fetching %s\n", name);
+        bar = start_bar();
+    } else if (done < 1) {
+        show_bar(&bar, name, done, "");
+    } else {
+        clear_bar(&bar);
+    }
+}
+
 void show_step(progress_bar *bar, const grd_run *run, const grd_progress *progress) {
     char figures[128] = "";
     grd_append(figures, sizeof figures, "loss %.3f  %s images/s", grd_mean_loss(progress->train),

@@ -21,4 +21,7 @@ void clear_bar(const progress_bar *bar);
 void show_step(progress_bar *bar, const grd_run *run, const grd_progress *progress);
 void show_epoch(const progress_bar *bar, const grd_run *run, const grd_progress *progress);
 
+// For a grd_config.
+void show_download(void *context, const char *name, double done);
+
 #endif

@@ -27,13 +27,6 @@ short_text as_duration(double seconds) {
     return result;
 }
 
-short_text as_shape(grd_shape shape) {
-    short_text result = {""};
-    grd_append(result.text, sizeof result.text, "%dx%dx%d", shape.channels, shape.height,
-               shape.width);
-    return result;
-}
-
 short_text as_device(const grd_learner *learner) {
     short_text result = {""};
     grd_append(result.text, sizeof result.text, "%s, %s, %d thread%s",
@@ -47,6 +40,20 @@ void note_precision(grd_precision given, const grd_config *config) {
         fputs("gradus: bf16 needs the 16-bit dot products of AVX-512 VNNI, which are not available "
               "here; using fp32\n",
               stderr);
+}
+
+void print_notes(const grd_dataset *dataset) {
+    for (const char *line = dataset->notes; *line;
+         line += strcspn(line, "\n"), line += *line != '\0')
+        fprintf(stderr, "gradus: %.*s\n", (int)strcspn(line, "\n"), line);
+}
+
+void note_held_out(const grd_dataset *dataset) {
+    if (dataset->held_out)
+        fprintf(stderr,
+                "gradus: there is no test part, so %s images are held out as one: a fifth of each "
+                "class, and the same in every run\n",
+                with_commas(dataset->test.count).text);
 }
 
 void print_json(const json_t *value) { grd_write_json(stdout, value); }

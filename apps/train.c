@@ -19,14 +19,20 @@ static void on_epoch(void *bar, const grd_run *run, const grd_progress *progress
 static void describe(const grd_run *run) {
     const grd_learner *learner = &run->learner;
     note_precision(learner->precision, run->config);
+    print_notes(run->dataset);
+    note_held_out(run->dataset);
     fprintf(stderr, "data       %s: %s training", grd_config_text(run->config, "data"),
             with_commas(run->train.count).text);
     if (run->validation.count)
         fprintf(stderr, ", %s validation", with_commas(run->validation.count).text);
     fprintf(stderr, " and %s test images, %s, %d classes\n", with_commas(run->test.count).text,
-            as_shape(run->dataset->train.shape).text, run->dataset->classes);
-    fprintf(stderr, "model      %s: %s parameters\n", grd_config_text(run->config, "model"),
-            with_commas((double)grd_graph_size(learner->graph)).text);
+            grd_shape_text(run->dataset->train.shape).text, run->dataset->classes);
+    fprintf(stderr, "model      %s: %s parameters%s\n", grd_config_text(run->config, "model"),
+            with_commas((double)grd_graph_size(learner->graph)).text,
+            grd_config_text(run->config, "freeze") ? " that are not frozen" : "");
+    if (run->init_classes)
+        fprintf(stderr, "           with a fresh head, since that of --init has %s classes\n",
+                with_commas(run->init_classes).text);
     fprintf(
         stderr, "optimizer  %s: lr %g, weight decay %g, %s schedule, %s steps of %s images\n",
         learner->rules.spec.kind->name, grd_number(&learner->rules.spec, "lr"),
@@ -48,7 +54,8 @@ static void dry_run(grd_run *run, bool json) {
     const grd_dataset *data = run->dataset;
     const size_t bytes =
         grd_learner_bytes(learner) +
-        grd_shape_size(data->train.shape) * ((size_t)data->train.count + data->test.count);
+        grd_shape_size(data->train.shape) *
+            ((size_t)data->train.count + data->validation.count + data->test.count);
     if (json) {
         json_t *result =
             json_pack("{sIsIsIso}", "parameters", (json_int_t)grd_graph_size(learner->graph),

@@ -86,7 +86,7 @@ def follow(optimizer: str, package: str | None, rule: Rule, curvature: float = 0
 def main() -> None:
     sam, sgd = pytorch_optimizer.SAM, torch.optim.SGD
     cases = [
-        follow("msvag:weight-decay=0.01", None, msvag),
+        follow("msvag:lr=0.1,weight-decay=0.01", None, msvag),
         follow("filter-adam:lr=0.001,weight-decay=0.01", None, filter_adam),
         follow(
             "signum:lr=0.001,weight-decay=0",

@@ -24,9 +24,11 @@ void grd_subset_free(grd_subset *subset) {
 
 bool grd_subset_take(grd_subset *taken, grd_subset *rest, int count, grd_key key,
                      grd_error *error) {
-    if (!make_room(taken, rest->images, count, error)) return false;
     const int *labels = rest->images->labels, total = rest->count;
-    int left[GRD_MAX_CLASSES] = {0}, wanted[GRD_MAX_CLASSES];
+    if (!make_room(taken, rest->images, count, error)) return false;
+    int *left = grd_alloc(GRD_MAX_CLASSES, 2 * sizeof(int), error);
+    if (!left) return false;
+    int *wanted = left + GRD_MAX_CLASSES;
     for (int i = 0; i < total; i++) left[labels[rest->indices[i]]]++;
     for (int c = 0, before = 0; c < GRD_MAX_CLASSES; before += left[c++])
         wanted[c] = grd_cut(count, total, before + left[c]) - grd_cut(count, total, before);
@@ -40,6 +42,7 @@ bool grd_subset_take(grd_subset *taken, grd_subset *rest, int count, grd_key key
         to->indices[to->count++] = index;
         wanted[c] -= take;
     }
+    free(left);
     return true;
 }
 

@@ -3,7 +3,7 @@
 #include "src/flat.h"
 
 #include <assert.h>
-#include <fnmatch.h>
+
 #include <stdlib.h>
 
 enum { STEPS_TAKEN, FIRST_OF_RULES }; // scalars
@@ -21,39 +21,43 @@ struct grd_optimizer {
     grd_trace trace;
 };
 
-static bool matches(const char *patterns, const grd_param *param) {
-    static const char *const roles[] = {
-        [GRD_WEIGHT] = "weights", [GRD_BIAS] = "biases", [GRD_NORM] = "norms"};
-    char copy[sizeof(grd_group){0}.pattern] = "";
-    grd_append(copy, sizeof copy, "%s", patterns);
-    for (char *rest = copy; rest;) {
-        const char *pattern = strsep(&rest, "/");
-        if (strcmp(pattern, roles[param->role]) == 0 || fnmatch(pattern, param->name, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
 static grd_driver *driver_for(grd_optimizer *o, const grd_param *param) {
     int i = 0;
-    while (i < o->options.group_count && !matches(o->options.groups[i].pattern, param)) i++;
+    while (i < o->options.group_count && !grd_param_matches(param, o->options.groups[i].pattern))
+        i++;
     return &o->drivers[i];
 }
 
 static grd_selection kind_of(const grd_param *param) {
     if (param->rank < 2) return GRD_VECTORS;
-    while ((param = param->next))
-        if (param->rank >= 2) return GRD_HIDDEN_MATRICES;
-    return GRD_OUTPUT_MATRIX;
+    return grd_param_matches(param, "head") ? GRD_OUTPUT_MATRIX : GRD_HIDDEN_MATRICES;
 }
 
 static size_t state_floats(const grd_driver *driver, const grd_param *param) {
     return grd_whole_lines(param->size) * grd_rule_of(driver->spec)->states;
 }
 
+static const grd_spec *spec_at(const grd_optimizer_options *options, int driver) {
+    return driver < options->group_count ? &options->groups[driver].spec : &options->spec;
+}
+
+static bool keeps_values(const grd_optimizer_options *options) {
+    bool keeps = options->traced || grd_number(&options->spec, "sam") > 0;
+    for (int i = 0; i <= options->group_count; i++)
+        keeps |= grd_rule_of(spec_at(options, i))->to_evaluation != NULL;
+    return keeps;
+}
+
+int grd_optimizer_floats(const grd_optimizer_options *options) {
+    int states = 0;
+    for (int i = 0; i <= options->group_count; i++)
+        states = grd_max(states, grd_rule_of(spec_at(options, i))->states);
+    return states + keeps_values(options);
+}
+
 static bool allocate(grd_optimizer *o, const grd_graph *graph, grd_error *error) {
     size_t states = 0, workspace = 0, slices[GRD_MAX_GROUPS + 1] = {0};
-    bool keeps = o->options.traced || grd_number(&o->options.spec, "sam") > 0;
+
     for (const grd_param *param = grd_graph_params(graph); param; param = param->next) {
         if (!grd_param_trains(param)) continue;
         const grd_driver *driver = driver_for(o, param);
@@ -68,14 +72,15 @@ static bool allocate(grd_optimizer *o, const grd_graph *graph, grd_error *error)
                               "group: '%s' matches no parameter that is still free; their names "
                               "are like %s, and --dry-run lists the layers",
                               o->options.groups[i].pattern, grd_graph_params(graph)->name);
-        keeps |= grd_rule_of(o->drivers[i].spec)->to_evaluation != NULL;
+
         o->drivers[i].stretches = grd_alloc(slices[i], sizeof(grd_stretch), error);
         if (!o->drivers[i].stretches) return false;
     }
     const char *purpose = "the optimizer";
     return grd_pages_alloc(&o->states, sizeof(float) * states, purpose, error) &&
            grd_pages_alloc(&o->workspace, sizeof(float) * workspace, purpose, error) &&
-           grd_pages_alloc(&o->kept, keeps ? sizeof(float) * o->flat.all : 0, purpose, error);
+           grd_pages_alloc(&o->kept, keeps_values(&o->options) ? sizeof(float) * o->flat.all : 0,
+                           purpose, error);
 }
 
 grd_optimizer *grd_optimizer_create(const grd_device *device, const grd_optimizer_options *options,
@@ -88,9 +93,7 @@ grd_optimizer *grd_optimizer_create(const grd_device *device, const grd_optimize
     o->count = options->group_count + 1;
     o->trace.names = grd_rule_of(&options->spec)->traces;
     for (int i = 0; i < o->count; i++)
-        o->drivers[i] =
-            (grd_driver){&o->device, .spec = i < options->group_count ? &o->options.groups[i].spec
-                                                                      : &o->options.spec};
+        o->drivers[i] = (grd_driver){&o->device, .spec = spec_at(&o->options, i)};
     if (!allocate(o, graph, error)) {
         grd_optimizer_free(o);
         return NULL;

@@ -1,5 +1,6 @@
 #include "src/base.h"
 
+#include <math.h>
 #include <omp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -46,6 +47,14 @@ bool grd_pages_alloc(grd_pages *pages, size_t bytes, const char *purpose, grd_er
 void grd_pages_free(grd_pages *pages) {
     if (pages->data) munmap(pages->data, pages->bytes);
     *pages = (grd_pages){0};
+}
+
+float grd_from_half(uint16_t bits) {
+    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const float size =
+        exponent == 31 ? fraction ? NAN : INFINITY
+                       : ldexpf((float)(exponent ? fraction + 1024 : 2 * fraction), exponent - 25);
+    return bits >> 15 ? -size : size;
 }
 
 double grd_seconds(void) { return omp_get_wtime(); }

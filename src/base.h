@@ -5,6 +5,7 @@
 #include <gradus/error.h>
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define GRD_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
@@ -42,6 +43,9 @@ typedef struct {
 
 bool grd_pages_alloc(grd_pages *pages, size_t bytes, const char *purpose, grd_error *error);
 void grd_pages_free(grd_pages *pages);
+
+// From IEEE half precision.
+float grd_from_half(uint16_t bits);
 
 // On a monotonic clock.
 double grd_seconds(void);

@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <jansson.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,6 +34,16 @@ grd_safe_name grd_file_name(const char *text) {
     if (!exact)
         grd_append(name.text, sizeof name.text, "-%08x", (unsigned)grd_key_for(0, text).bits);
     return name;
+}
+
+grd_path grd_as_utf8(const char *text) {
+    json_t *valid = json_string(text);
+    grd_path result = {""};
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        grd_append(result.text, sizeof result.text,
+                   iscntrl(*c) || (!valid && *c > SCHAR_MAX) ? "%%%02X" : "%c", *c);
+    json_decref(valid);
+    return result;
 }
 
 bool grd_is_folder(const char *path) {

@@ -21,6 +21,9 @@ typedef struct {
 
 grd_safe_name grd_file_name(const char *text);
 
+// The text if it is UTF-8, and else with its high bytes spelled %XX. So are control characters.
+grd_path grd_as_utf8(const char *text);
+
 bool grd_is_folder(const char *path);
 bool grd_exists(const char *path);
 

@@ -1,5 +1,6 @@
 #include "src/op.h"
 
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,12 @@ struct grd_graph {
     grd_pages values, grads;
     size_t trained, all;
 };
+
+grd_shape_name grd_shape_text(grd_shape shape) {
+    grd_shape_name name;
+    snprintf(name.text, sizeof name.text, "%dx%dx%d", shape.channels, shape.height, shape.width);
+    return name;
+}
 
 grd_graph *grd_graph_create(grd_error *error) {
     grd_graph *graph = grd_alloc(1, sizeof *graph, error);
@@ -73,16 +80,25 @@ grd_tensor *grd_input(grd_graph *graph, grd_shape shape, bool wants_gradient) {
     return append(graph, (grd_tensor){.shape = shape, .differentiable = wants_gradient});
 }
 
+static bool is_differentiable(const grd_tensor *node) {
+    bool is = false;
+    for (int i = 0; i < GRD_MAX_INPUTS; i++)
+        is |= node->inputs[i] && node->inputs[i]->differentiable;
+    for (int i = 0; i < GRD_MAX_PARAMS; i++)
+        is |= node->params[i] && grd_param_trains(node->params[i]);
+    return is;
+}
+
 grd_tensor *grd_graph_add(grd_tensor node) {
     grd_graph *graph = node.inputs[0]->graph;
     for (int i = 0; i < GRD_MAX_INPUTS && node.inputs[i]; i++) {
         if (node.inputs[i]->graph != graph)
             return grd_graph_refuse(graph, "%s: the inputs are of two graphs", node.op->name);
-        node.differentiable |= node.inputs[i]->differentiable;
     }
+    node.differentiable = is_differentiable(&node);
     if (node.params[0]) {
         const char *name = node.params[0]->name;
-        node.differentiable = true;
+
         memcpy(node.owner, name, (size_t)(strrchr(name, '.') - name));
     }
     return append(graph, node);
@@ -134,6 +150,44 @@ grd_param *grd_graph_param(grd_graph *graph, const char *owner, const char *name
     return param;
 }
 
+static grd_param *last_matrix(const grd_param *first) {
+    const grd_param *last = NULL;
+    for (; first; first = first->next)
+        if (first->rank >= 2) last = first;
+    return (grd_param *)last;
+}
+
+grd_param *grd_graph_head(const grd_graph *graph) { return last_matrix(graph->params); }
+
+bool grd_param_matches(const grd_param *param, const char *patterns) {
+    static const char *const roles[GRD_COUNTER + 1] = {"weights", "biases", "norms", "", ""};
+    const char *place = last_matrix(param->next) ? "body" : "head";
+    for (size_t length = 0; *patterns; patterns += length + (patterns[length] != '\0')) {
+        char pattern[sizeof param->name] = "";
+        length = strcspn(patterns, "/,");
+        grd_append(pattern, sizeof pattern, "%.*s", (int)length, patterns);
+        if (length > 0 && (strcmp(pattern, roles[param->role]) == 0 ||
+                           strcmp(pattern, place) == 0 || fnmatch(pattern, param->name, 0) == 0))
+            return true;
+    }
+    return false;
+}
+
+void grd_graph_freeze(grd_graph *graph, const char *patterns) {
+    int frozen = 0;
+    for (grd_param *param = graph->params; param; param = param->next)
+        if (grd_param_trains(param) && grd_param_matches(param, patterns))
+            frozen += param->frozen = true;
+    for (int i = 0; i < graph->count; i++)
+        if (graph->tensors[i]->op)
+            graph->tensors[i]->differentiable = is_differentiable(graph->tensors[i]);
+    if (frozen == 0 && graph->params)
+        grd_graph_refuse(graph, "freeze: '%s' matches no parameter; their names are like %s",
+                         patterns, graph->params->name);
+    if (grd_graph_size(graph) == 0)
+        grd_graph_refuse(graph, "freeze: '%s' leaves nothing to train", patterns);
+}
+
 size_t grd_param_position(const grd_param *param, size_t index) {
     if (param->rank < 2) return index;
     const uint32_t outs = (uint32_t)param->dims[0], taps = (uint32_t)param->taps;
@@ -156,10 +210,13 @@ static void draw_part(const void *context, int part, int thread) {
         job->param->value[i] = init.scale * (init.draw ? init.draw(job->key, (uint64_t)i) : 1);
 }
 
-// Gives the trained parameters, or the others, their places from `offset` on.
-static size_t place(grd_graph *graph, bool trained, size_t offset) {
+typedef enum { TRAINED, FROZEN, STATISTICS } section;
+
+// Gives the section's parameters their places from `offset` on.
+static size_t place(grd_graph *graph, section wanted, size_t offset) {
     for (grd_param *param = graph->params; param; param = param->next) {
-        if (grd_param_trains(param) != trained) continue;
+        if ((grd_param_trains(param) ? TRAINED : param->frozen ? FROZEN : STATISTICS) != wanted)
+            continue;
         param->offset = offset;
         offset += grd_whole_lines(param->size);
     }
@@ -171,14 +228,16 @@ bool grd_graph_finish(grd_graph *graph, const grd_device *device, uint64_t seed,
         *error = graph->error;
         return false;
     }
-    graph->trained = place(graph, true, 0);
-    graph->all = place(graph, false, graph->trained);
+    graph->trained = place(graph, TRAINED, 0);
+    const size_t with_grads = place(graph, FROZEN, graph->trained);
+    graph->all = place(graph, STATISTICS, with_grads);
     if (!grd_pages_alloc(&graph->values, graph->all * sizeof(float), "the parameters", error) ||
-        !grd_pages_alloc(&graph->grads, graph->trained * sizeof(float), "the gradients", error))
+        !grd_pages_alloc(&graph->grads, with_grads * sizeof(float), "the gradients", error))
         return false;
     for (grd_param *param = graph->params; param; param = param->next) {
         param->value = (float *)graph->values.data + param->offset;
-        param->grad = grd_param_trains(param) ? (float *)graph->grads.data + param->offset : NULL;
+        param->grad =
+            param->offset < with_grads ? (float *)graph->grads.data + param->offset : NULL;
         grd_parallel(device, GRD_PARTS, draw_part,
                      &(draw_job){param, grd_key_for(seed, param->name)});
     }

@@ -69,7 +69,9 @@ static bool parse_items(const grd_option *option, const char *text, grd_value *v
         if (value->count == GRD_MAX_LIST)
             return GRD_REFUSE(error, "a list holds at most %d values", GRD_MAX_LIST);
         text += strspn(text, " ");
-        const size_t length = strcspn(text, option->type & GRD_LIST ? "/," : "");
+        const size_t length = strcspn(text, option->type & GRD_SIZES  ? "xX/,"
+                                            : option->type & GRD_LIST ? "/,"
+                                                                      : "");
         if (length >= LONGEST_ITEM) return GRD_REFUSE(error, "the value is too long");
         char item[LONGEST_ITEM] = "";
         memcpy(item, text, length);

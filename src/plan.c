@@ -19,7 +19,8 @@ static bool check_batch(const grd_plan *plan, grd_error *error) {
     return true;
 }
 
-static bool build(grd_plan *plan, const grd_tensor *const *outputs, int count, grd_error *error) {
+static bool lay_out(grd_plan *plan, const grd_tensor *const *outputs, int count, size_t *floats,
+                    grd_error *error) {
     for (int i = 0; i < count; i++) plan->tensors = grd_max(plan->tensors, outputs[i]->id + 1);
     const size_t tensors = (size_t)plan->tensors;
     plan->stages = grd_alloc(tensors, sizeof *plan->stages, error);
@@ -30,24 +31,43 @@ static bool build(grd_plan *plan, const grd_tensor *const *outputs, int count, g
     for (int i = 0; i < count; i++) plan->stages[outputs[i]->id].kept = true;
     grd_fuse(plan);
     grd_schedule_steps(plan);
+    return grd_place_buffers(plan->buffers, plan->tensors * GRD_BUFFER_KINDS, floats, error);
+}
+
+// Without its memory. `floats` gets the size of its arena.
+static grd_plan *draft(const grd_device *device, const grd_tensor *const *outputs, int count,
+                       grd_plan_options options, size_t *floats, grd_error *error) {
+    grd_plan *plan = grd_alloc(1, sizeof *plan, error);
+    if (!plan) return NULL;
+    *plan = (grd_plan){
+        .device = *device, .options = options, .graph = outputs[0]->graph, .root = outputs[0]};
+    if (lay_out(plan, outputs, count, floats, error)) return plan;
+    grd_plan_free(plan);
+    return NULL;
+}
+
+bool grd_plan_measure(const grd_device *device, const grd_tensor *const *outputs, int count,
+                      grd_plan_options options, size_t *bytes, grd_error *error) {
     size_t floats = 0;
-    if (!grd_place_buffers(plan->buffers, plan->tensors * GRD_BUFFER_KINDS, &floats, error) ||
-        !grd_pages_alloc(&plan->arena, floats * sizeof(float),
-                         "the activations; try a smaller batch", error) ||
-        !grd_pages_alloc(&plan->scratch, plan->scratch_floats * sizeof(float),
-                         "the kernels' scratch space", error))
-        return false;
-    grd_schedule_steps(plan);
+    grd_plan *plan = draft(device, outputs, count, options, &floats, error);
+    if (!plan) return false;
+    *bytes = sizeof(float) * (floats + plan->scratch_floats);
+    grd_plan_free(plan);
     return true;
 }
 
 grd_plan *grd_plan_create(const grd_device *device, const grd_tensor *const *outputs, int count,
                           grd_plan_options options, grd_error *error) {
-    grd_plan *plan = grd_alloc(1, sizeof *plan, error);
-    if (!plan) return NULL;
-    *plan = (grd_plan){
-        .device = *device, .options = options, .graph = outputs[0]->graph, .root = outputs[0]};
-    if (build(plan, outputs, count, error)) return plan;
+    size_t floats = 0;
+    grd_plan *plan = draft(device, outputs, count, options, &floats, error);
+    if (plan &&
+        grd_pages_alloc(&plan->arena, floats * sizeof(float),
+                        "the activations; try a smaller batch", error) &&
+        grd_pages_alloc(&plan->scratch, plan->scratch_floats * sizeof(float),
+                        "the kernels' scratch space", error)) {
+        grd_schedule_steps(plan);
+        return plan;
+    }
     grd_plan_free(plan);
     return NULL;
 }

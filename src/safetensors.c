@@ -117,10 +117,41 @@ bool grd_tensors_save(const grd_param *tensors, const char *path, const char *co
 
 // ---- Loading ----
 
-static float float_at(const char *data, size_t index) {
-    float value = 0;
-    memcpy(&value, data + index * sizeof value, sizeof value);
-    return value;
+// The types that are read; only a counter may be the first.
+typedef enum { I64, F32, F64, F16, BF16, DTYPES } dtype;
+static const struct {
+    const char *name;
+    size_t width;
+} dtypes[] = {{"I64", 8}, {"F32", 4}, {"F64", 8}, {"F16", 2}, {"BF16", 2}};
+
+typedef struct {
+    const char *data; // NULL for none
+    dtype type;
+} stored;
+
+static float float_at(stored tensor, size_t index) {
+    union {
+        int64_t whole;
+        double wide;
+        float single;
+        uint16_t halves[2];
+    } value = {0};
+    if (tensor.type == F32) {
+        memcpy(&value, tensor.data + index * sizeof(float), sizeof(float));
+        return value.single;
+    }
+    memcpy((char *)&value + (tensor.type == BF16 ? 2 : 0),
+           tensor.data + index * dtypes[tensor.type].width, dtypes[tensor.type].width);
+    return tensor.type == I64   ? (float)value.whole
+           : tensor.type == F64 ? (float)value.wide
+           : tensor.type == F16 ? grd_from_half(value.halves[0])
+                                : value.single;
+}
+
+int grd_tensor_file_rows(const grd_tensor_file *file, const grd_param *matrix) {
+    json_int_t rows = 0, columns = 0;
+    json_unpack(json_object_get(file->header, matrix->name), "{s[II!]}", "shape", &rows, &columns);
+    return columns == matrix->dims[1] && rows > 0 && rows <= INT_MAX ? (int)rows : 0;
 }
 
 static bool check_shape(const grd_param *param, const json_t *shape, grd_error *error) {
@@ -130,42 +161,49 @@ static bool check_shape(const grd_param *param, const json_t *shape, grd_error *
         char theirs[128] = "", ours[128] = "";
         json_dumpb(shape, theirs, sizeof theirs - 1, JSON_ENCODE_ANY);
         json_dumpb(wanted, ours, sizeof ours - 1, 0);
-        grd_error_set(error, GRD_FAILED, "%s has the shape %s, and the model needs %s", param->name,
-                      theirs, ours);
+        grd_error_set(
+            error, GRD_FAILED, "%s has the shape %s, and the model needs %s%s", param->name, theirs,
+            ours,
+            param->offset == 0 && param->rank == 4
+                ? ". Weights from ImageNet need --channels 3, and an --image-size above 64"
+                : "");
     }
     json_decref(wanted);
     return equal;
 }
 
-// The parameter's bytes in the file, or NULL with the reason why they will not do.
-static const char *locate(const grd_tensor_file *file, const grd_param *param, grd_error *error) {
+// The parameter's bytes in the file, or none, with the reason why they will not do.
+static stored locate(const grd_tensor_file *file, const grd_param *param, grd_error *error) {
     json_t *entry = json_object_get(file->header, param->name), *shape = NULL;
-    const char *dtype = NULL, *name = param->name;
+    const char *type_name = "", *name = param->name;
     json_int_t begin = 0, end = 0;
+    const bool whole = json_unpack(entry, "{sssos[II]}", "dtype", &type_name, "shape", &shape,
+                                   "data_offsets", &begin, &end) == 0;
+    int type = is_counter(param) ? I64 : F32;
+    while (type < DTYPES && strcmp(type_name, dtypes[type].name) != 0) type++;
     if (!entry)
         grd_error_set(error, GRD_FAILED, "it has no tensor %s; is it for another model?", name);
-    else if (json_unpack(entry, "{sssos[II]}", "dtype", &dtype, "shape", &shape, "data_offsets",
-                         &begin, &end) != 0)
+    else if (!whole)
         grd_error_set(error, GRD_FAILED, "the header's entry for %s is damaged", name);
-    else if (strcmp(dtype, dtype_of(param)) != 0)
-        grd_error_set(error, GRD_FAILED, "%s is %s; save it as %s", name, dtype, dtype_of(param));
+    else if (type == DTYPES)
+        grd_error_set(error, GRD_FAILED, "%s is %s; save it as F32, F16 or BF16", name, type_name);
     else if (!check_shape(param, shape, error))
-        return NULL;
-    else if (begin < 0 || end < begin || (size_t)(end - begin) != bytes_of(param))
+        return (stored){NULL, F32};
+    else if (begin < 0 || end < begin || (size_t)(end - begin) != param->size * dtypes[type].width)
         grd_error_set(error, GRD_FAILED, "the offsets of %s do not fit its shape", name);
     else if ((size_t)end > file->size - file->data_at)
         grd_error_set(error, GRD_FAILED, "it is truncated: it ends before %s does", name);
     else
-        return file->bytes + file->data_at + begin;
-    return NULL;
+        return (stored){file->bytes + file->data_at + begin, (dtype)type};
+    return (stored){NULL, F32};
 }
 
 static bool check_tensors(const grd_tensor_file *file, const grd_param *tensors, bool only_finite,
                           grd_error *error) {
     for (const grd_param *param = tensors; param; param = param->next) {
         if (is_counter(param) && !json_object_get(file->header, param->name)) continue;
-        const char *data = locate(file, param, error);
-        if (!data) return false;
+        const stored data = locate(file, param, error);
+        if (!data.data) return false;
         for (size_t i = 0; only_finite && !is_counter(param) && i < param->size; i++)
             if (!isfinite(float_at(data, i)))
                 return GRD_FAIL(error, "%s holds a value that is not finite", param->name);
@@ -183,15 +221,11 @@ static bool check_tensors(const grd_tensor_file *file, const grd_param *tensors,
 
 static void copy_tensors(const grd_tensor_file *file, grd_param *tensors) {
     for (grd_param *param = tensors; param; param = param->next) {
-        const char *data = locate(file, param, &(grd_error){0});
-        if (is_counter(param)) {
-            int64_t count = 0;
-            if (data) memcpy(&count, data, sizeof count);
-            *param->value = (float)(count < 0 || count > INT32_MAX ? 0 : count);
-            continue;
-        }
-        for (size_t i = 0; data && i < param->size; i++)
+        const stored data = locate(file, param, &(grd_error){0});
+        for (size_t i = 0; data.data && i < param->size; i++)
             param->value[grd_param_position(param, i)] = float_at(data, i);
+        if (is_counter(param) && !(data.data && *param->value >= 0 && *param->value <= 0x1p31F))
+            *param->value = 0;
     }
 }
 

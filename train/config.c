@@ -8,10 +8,20 @@
 #include <string.h>
 
 const grd_option grd_run_options[] = {
-    {"data", GRD_TEXT, NULL, "NAME|PATH", "a known dataset, or a folder that holds one"},
+    {"data", GRD_TEXT, NULL, "NAME|PATH",
+     "a known dataset, or a folder, archive or file that holds one"},
     {"data-dir", GRD_TEXT, NULL, "DIR",
      "where to look for named datasets, instead of $GRADUS_DATA_DIR, ~/.cache/gradus and "
      "/usr/share/datasets"},
+    {"data-part", GRD_TEXT, NULL, "TEXT",
+     "where a path holds several datasets: only the files whose path contains this"},
+    {"labels", GRD_TEXT, NULL, "NAME",
+     "'coarse' for CIFAR-100's 20 classes; for CSV, the label column's name, 'first' or 'last'"},
+    {"row-shape", GRD_INTEGER | GRD_LIST | GRD_SIZES, NULL, "[1, 4096]",
+     "the image in a flat row, if it is not square: HxW, CxHxW or HxWxC"},
+    {"image-size", GRD_INTEGER | GRD_LIST | GRD_SIZES, NULL, "[1, 4096]",
+     "crop each image's middle and resize it to N or HxW pixels"},
+    {"channels", GRD_INTEGER, NULL, "[1, 4]", "1 makes the images grey, and 3 colour"},
     {"model", GRD_TEXT, NULL, "NAME",
      "see 'gradus list models'; by default one that suits the data"},
     {"optimizer", GRD_TEXT, "sgd", "NAME",
@@ -31,7 +41,7 @@ const grd_option grd_run_options[] = {
     {"train-size", GRD_INTEGER, NULL, "[1, 1e8]",
      "train on a seeded, stratified subset of this size"},
     {"val-split", GRD_REAL, "0", "[0, 1)", "the fraction of the training set to hold out"},
-    {"augment", GRD_CHOICE | GRD_LIST, NULL, "none|crop|flip",
+    {"augment", GRD_CHOICE | GRD_LIST, NULL, "none|crop|flip|resized-crop|cutout",
      "by default crop,flip for colour images and none for grey"},
     {"mean", GRD_REAL | GRD_LIST, NULL, "[0, 1]",
      "per channel; by default that of the training images"},
@@ -46,10 +56,14 @@ const grd_option grd_run_options[] = {
      "bf16 multiplies wide layers in 16 bits; weights, statistics and optimizer state stay in "
      "fp32"},
     {"init", GRD_TEXT, NULL, "FILE", "start from the weights in a safetensors file"},
+    {"freeze", GRD_TEXT | GRD_BARE, NULL, "body|PATTERN",
+     "leave these parameters as they start; alone, all but the last layer"},
     // From here on, options leave the result as it is.
     {"recipe", GRD_TEXT, NULL, "NAME|FILE",
      "see 'gradus list recipes'; or JSON whose keys are these options; flags override it"},
     {"trace", GRD_SWITCH, "false", NULL, "record every step in trace.csv"},
+    {"mirror", GRD_TEXT, NULL, "URL",
+     "download datasets from this folder; by default $GRADUS_MIRROR, else their own sites"},
     {"threads", GRD_INTEGER, NULL, "[1, 1024]",
      "by default $OMP_NUM_THREADS, else all usable CPUs"},
     {"out", GRD_TEXT, NULL, "DIR", "the folder to write; by default a new one under runs/"},
@@ -94,6 +108,7 @@ void grd_config_free(grd_config *config) {
 }
 
 bool grd_config_copy(grd_config *to, const grd_config *from, grd_error *error) {
+    to->on_download = from->on_download;
     for (int i = 0; grd_run_options[i].name; i++) {
         const grd_entry *entry = &from->entries[i];
         if (i != grd_option_index("recipe") &&
@@ -137,6 +152,16 @@ bool grd_config_check_single(const grd_config *config, grd_error *error) {
                               "use 'gradus compare'. An option's lists take slashes, as in 512/256",
                               names[i], names[i]);
     }
+    return true;
+}
+
+bool grd_config_channels(const grd_config *config, const char *name, int channels, double *values,
+                         grd_error *error) {
+    const grd_value *given = &grd_config_get(config, name)->value;
+    if (given->count != channels && given->count != 1)
+        return GRD_REFUSE(error, "%s: %d values do not fit images of %d channel%s", name,
+                          given->count, channels, channels > 1 ? "s" : "");
+    for (int c = 0; c < channels; c++) values[c] = given->numbers[c % given->count];
     return true;
 }
 

@@ -2,6 +2,7 @@
 #ifndef GRADUS_CONFIG_H
 #define GRADUS_CONFIG_H
 
+#include <gradus/data.h>
 #include <gradus/optim.h>
 
 #include "train/json.h"
@@ -14,7 +15,13 @@ extern const grd_registry grd_recipes; // that ship with the program
 
 enum { GRD_MAX_RUN_OPTIONS = 48 };
 typedef enum { GRD_LAST_EPOCH, GRD_BEST_VALIDATION, GRD_BEST_TEST } grd_epoch_choice;
-enum { GRD_AUGMENT_NONE, GRD_AUGMENT_CROP, GRD_AUGMENT_FLIP };
+enum {
+    GRD_AUGMENT_NONE,
+    GRD_AUGMENT_CROP,
+    GRD_AUGMENT_FLIP,
+    GRD_AUGMENT_RESIZED_CROP,
+    GRD_AUGMENT_CUTOUT
+};
 
 // A value never replaces one from a later origin.
 typedef enum { GRD_UNSET, GRD_DEFAULT, GRD_RECIPE, GRD_FLAG, GRD_RESOLVED } grd_origin;
@@ -30,6 +37,8 @@ typedef struct {
     grd_entry entries[GRD_MAX_RUN_OPTIONS];
     bool is_grid;      // the flags for data, model and optimizer repeat
     json_t *published; // a recipe's figures, or NULL
+    // Without this, a dataset that is not on disk is not fetched.
+    void (*on_download)(void *context, const char *name, double done);
 } grd_config;
 
 void grd_config_free(grd_config *config);
@@ -70,6 +79,14 @@ bool grd_config_spec(grd_config *config, const grd_registry *registry, grd_spec 
 // Likewise for the optimizer and its groups, after moving lr, weight-decay and clip into it and its
 // schedule out of it. Only a flag can name a plug-in.
 bool grd_config_optimizer(grd_config *config, grd_optimizer_options *options, grd_error *error);
+
+// An option with a value for each channel, or one for all.
+bool grd_config_channels(const grd_config *config, const char *name, int channels, double *values,
+                         grd_error *error);
+
+// data.c: how the config says to read its data, and that data.
+bool grd_config_data(const grd_config *config, grd_data_options *options, grd_error *error);
+grd_dataset *grd_config_dataset(const grd_config *config, grd_error *error);
 
 // An optimizer from this origin.
 bool grd_parse_rule(grd_spec *spec, const char *text, grd_origin origin, grd_error *error);

@@ -129,8 +129,10 @@ static bool plan_job(grd_grid *grid, grd_job *job, json_t *paths, timed_model *l
             "two runs would share the folder %s; is a dataset, model or setting named twice?",
             path);
     if (planned && path) json_object_set_new(paths, path, json_true());
-    if (planned && !job->summary && job->cell->pace.training == 0)
+    if (planned && !job->summary && job->cell->pace.training == 0) {
+        opened.run.learner.companions = grid->workers - 1;
         planned = time_cell(job->cell, &opened.run, last, error);
+    }
     if (planned) job->seconds = grd_estimate_seconds(&opened.run, job->cell->pace);
     if (planned && job->summary) grd_job_end(grid, job);
     grd_job_close(&opened);
@@ -143,10 +145,6 @@ bool grd_grid_open(grd_grid *grid, grd_config *config, grd_error *error) {
     const char *out = grd_config_text(config, "out");
     if (out) grd_append(grid->folder.text, sizeof grid->folder.text, "%s", out);
     grid->seeds = (int)grd_config_number(config, "seeds");
-    if (grd_config_number(config, "select") == GRD_BEST_VALIDATION &&
-        grd_config_number(config, "val-split") == 0 &&
-        !grd_config_set(config, "val-split", GRD_USUAL_SPLIT, GRD_RESOLVED, error))
-        return false;
     bool opened = list_axes(grid, error) && list_jobs(grid, error) && share_threads(grid, error);
     json_t *paths = json_object();
     timed_model last = {0};

@@ -12,9 +12,6 @@ enum { GRD_MAX_JOBS = 20000 };
 // Trials take the first seed plus this, so that their winner runs on fresh ones.
 enum { GRD_TRIAL_SEED = 1000000 };
 
-// Held out where a choice needs it, and --val-split gives none.
-#define GRD_USUAL_SPLIT "0.1"
-
 // One optimizer on one dataset and model.
 typedef struct {
     int data, model, optimizer;

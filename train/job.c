@@ -21,17 +21,11 @@ static int candidate_of(const grd_job *job) {
     return grd_is_trial(job) ? job->index : job->cell->winner;
 }
 
-static bool make_trial(grd_config *config, grd_error *error) {
-    const char *epochs = grd_config_text(config, "tune-epochs");
-    return (grd_config_number(config, "val-split") > 0 ||
-            grd_config_set(config, "val-split", GRD_USUAL_SPLIT, GRD_RESOLVED, error)) &&
-           (!epochs || grd_config_set(config, "epochs", epochs, GRD_RESOLVED, error));
-}
-
 static bool configure(const grd_grid *grid, const grd_job *job, grd_config *config,
                       grd_error *error) {
     const grd_cell *cell = job->cell;
     const grd_candidates *candidates = &grid->optimizers[cell->optimizer];
+    const char *epochs = grd_config_text(grid->config, "tune-epochs");
     const double seed = grd_config_number(grid->config, "seed") +
                         (grd_is_trial(job) ? GRD_TRIAL_SEED : job->index - cell->trials);
     return grd_config_copy(config, grid->config, error) &&
@@ -41,7 +35,8 @@ static bool configure(const grd_grid *grid, const grd_job *job, grd_config *conf
            (!candidates->sets_rates || grd_config_set(config, "lr", NULL, GRD_RESOLVED, error)) &&
            set_number(config, "seed", seed, error) &&
            set_number(config, "threads", grid->threads, error) &&
-           (!grd_is_trial(job) || make_trial(config, error));
+           (!grd_is_trial(job) || !epochs ||
+            grd_config_set(config, "epochs", epochs, GRD_RESOLVED, error));
 }
 
 // DATA/MODEL/OPTIMIZER/seed-N, where a tuned optimizer has a folder for each of its settings.
@@ -60,6 +55,8 @@ static json_t *path_for(const grd_grid *grid, const grd_job *job, const grd_run 
 
 bool grd_job_open(grd_grid *grid, grd_job *job, grd_job_run *opened, grd_error *error) {
     grd_run *run = &opened->run;
+    run->needs_validation =
+        grd_is_trial(job) || grd_config_number(grid->config, "select") == GRD_BEST_VALIDATION;
     run->data = &grid->data[job->cell->data];
     if (!configure(grid, job, &opened->config, error) ||
         !grd_run_resolve(run, &opened->config, error))

@@ -3,6 +3,7 @@
 #include <gradus/nn.h>
 
 #include "src/flat.h"
+#include "train/memory.h"
 
 static bool plan_phase(grd_learner *learner, grd_phase *phase, const grd_tensor *images,
                        const grd_tensor *labels, uint64_t seed, grd_error *error) {
@@ -28,6 +29,16 @@ bool grd_learner_configure(grd_learner *learner, grd_config *config, int max_bat
     return true;
 }
 
+// A graph that has failed is left for grd_graph_finish to report.
+static bool check_memory(const grd_learner *learner, grd_error *error) {
+    const int per_parameter = 2 + (learner->accumulate > 1) + grd_optimizer_floats(&learner->rules);
+    const grd_plan_options options = {learner->max_batch, true, .precision = learner->precision};
+    return !learner->evaluation.loss || grd_graph_size(learner->graph) == 0 ||
+           grd_check_memory((grd_demand){&learner->device, learner->training.loss, options,
+                                         per_parameter, 1 + learner->companions},
+                            error);
+}
+
 bool grd_learner_build(grd_learner *learner, const grd_config *config, grd_shape input, int classes,
                        grd_error *error) {
     grd_graph *graph = learner->graph = grd_graph_create(error);
@@ -40,9 +51,11 @@ bool grd_learner_build(grd_learner *learner, const grd_config *config, grd_shape
                                                (float)grd_config_number(config, "label-smoothing"));
     learner->evaluation.loss = grd_cross_entropy(learner->logits, labels, 0);
 
+    if (grd_config_text(config, "freeze"))
+        grd_graph_freeze(graph, grd_config_text(config, "freeze"));
     const uint64_t seed = (uint64_t)grd_config_number(config, "seed");
 
-    if (!grd_graph_finish(graph, &learner->device, seed, error) ||
+    if (!check_memory(learner, error) || !grd_graph_finish(graph, &learner->device, seed, error) ||
 
         !plan_phase(learner, &learner->training, images, labels, seed, error) ||
         !plan_phase(learner, &learner->evaluation, images, labels, seed, error))
@@ -128,7 +141,8 @@ void grd_learner_evaluate(const grd_learner *learner, int batch, grd_score *scor
 }
 
 size_t grd_learner_bytes(const grd_learner *learner) {
-    return 2 * sizeof(float) * grd_graph_size(learner->graph) + learner->grad_sum.bytes +
-           grd_optimizer_bytes(learner->optimizer) + grd_plan_bytes(learner->training.plan) +
-           grd_plan_bytes(learner->evaluation.plan);
+    return sizeof(float) *
+               (grd_graph_flat(learner->graph).all + grd_graph_flat(learner->graph).trained) +
+           learner->grad_sum.bytes + grd_optimizer_bytes(learner->optimizer) +
+           grd_plan_bytes(learner->training.plan) + grd_plan_bytes(learner->evaluation.plan);
 }

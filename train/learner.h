@@ -22,6 +22,7 @@ typedef struct {
     grd_graph *graph;
     grd_tensor *logits;
     int max_batch, accumulate;
+    int companions;                 // learners like it that must fit into memory beside it
     grd_pages grad_sum;             // of a step's earlier batches
     grd_phase training, evaluation; // only the training loss is smoothed
     grd_optimizer *optimizer;

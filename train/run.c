@@ -25,17 +25,13 @@ static bool check_names(const grd_config *config, grd_error *error) {
         const char *text = grd_config_text(config, registries[i]->noun);
         if (text && !grd_spec_parse(&(grd_spec){0}, registries[i], text, error)) return false;
     }
-    return grd_config_text(config, "data") ||
-           GRD_REFUSE(error,
-                      "--data is missing; name a dataset, as in --data cifar10, or a folder");
+    return true;
 }
 
 static bool load_data(grd_run *run, grd_error *error) {
     grd_config *config = run->config;
     if (!run->data) run->data = &run->own_data;
-    if (!run->data->dataset)
-        run->data->dataset = grd_dataset_open(grd_config_text(config, "data"),
-                                              grd_config_text(config, "data-dir"), error);
+    if (!run->data->dataset) run->data->dataset = grd_config_dataset(config, error);
     run->dataset = run->data->dataset;
     if (!run->dataset) return false;
     const char *name = run->dataset->name;
@@ -57,7 +53,15 @@ static bool suit_the_data(grd_run *run, grd_error *error) {
                           error);
 }
 
+// Without a --val-split, the data's own validation part serves, if it has one.
 static bool split(grd_run *run, grd_error *error) {
+    const bool has_own =
+        grd_config_number(run->config, "val-split") == 0 && run->dataset->validation.count > 0;
+    if (run->needs_validation && !has_own && grd_config_number(run->config, "val-split") == 0 &&
+        !grd_config_set(run->config, "val-split", "0.1", GRD_RESOLVED, error))
+        return false;
+    if (run->dataset->test.count == 0)
+        return GRD_FAIL(error, "the data has one image, which leaves none to test on");
     const uint64_t seed = (uint64_t)grd_config_number(run->config, "seed");
     const double fraction = grd_config_number(run->config, "val-split");
     const int all = run->dataset->train.count, held_out = (int)lround(fraction * all);
@@ -65,8 +69,9 @@ static bool split(grd_run *run, grd_error *error) {
         return GRD_REFUSE(error, "val-split: %g of %d images leaves one part empty", fraction, all);
     if (!grd_subset_all(&run->test, &run->dataset->test, error) ||
         !grd_subset_all(&run->train, &run->dataset->train, error) ||
-        !grd_subset_take(&run->validation, &run->train, held_out, grd_key_for(seed, "validation"),
-                         error))
+        !(has_own ? grd_subset_all(&run->validation, &run->dataset->validation, error)
+                  : grd_subset_take(&run->validation, &run->train, held_out,
+                                    grd_key_for(seed, "validation"), error)))
         return false;
 
     const int size = (int)grd_config_number(run->config, "train-size");
@@ -88,12 +93,7 @@ static bool resolve_channels(grd_run *run, const char *name, double *values, grd
     for (int c = 0; c < channels; c++)
         grd_append(text, sizeof text, "%s%.6g", c ? "," : "", values[c]);
     if (!grd_config_set(run->config, name, text, GRD_DEFAULT, error)) return false;
-    const grd_value *given = &grd_config_get(run->config, name)->value;
-    if (given->count != channels && given->count != 1)
-        return GRD_REFUSE(error, "%s: %d values do not fit images of %d channel%s", name,
-                          given->count, channels, channels > 1 ? "s" : "");
-    for (int c = 0; c < channels; c++) values[c] = given->numbers[c % given->count];
-    return true;
+    return grd_config_channels(run->config, name, channels, values, error);
 }
 
 static bool choose_transform(grd_run *run, grd_error *error) {
@@ -104,7 +104,11 @@ static bool choose_transform(grd_run *run, grd_error *error) {
             return GRD_REFUSE(error, "augment: 'none' cannot be combined with others");
         transform->crop |= augment->numbers[i] == GRD_AUGMENT_CROP;
         transform->flip |= augment->numbers[i] == GRD_AUGMENT_FLIP;
+        transform->resized_crop |= augment->numbers[i] == GRD_AUGMENT_RESIZED_CROP;
+        transform->cutout |= augment->numbers[i] == GRD_AUGMENT_CUTOUT;
     }
+    if (transform->crop && transform->resized_crop)
+        return GRD_REFUSE(error, "augment: give either crop or resized-crop");
     transform->normalisation = grd_data_measure(run->data, &run->learner.device, &run->train);
     return resolve_channels(run, "mean", transform->normalisation.mean, error) &&
            resolve_channels(run, "std", transform->normalisation.std, error);
@@ -149,7 +153,7 @@ bool grd_run_build(grd_run *run, grd_error *error) {
 
 bool grd_run_load_init(grd_run *run, grd_error *error) {
     const char *init = grd_config_text(run->config, "init");
-    return !init || grd_weights_load(run->learner.graph, init, error);
+    return !init || grd_weights_adopt(run->learner.graph, init, &run->init_classes, error);
 }
 
 void grd_run_close(grd_run *run) {

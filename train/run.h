@@ -5,7 +5,8 @@
 #include "train/data.h"
 #include "train/learner.h"
 
-// Start from {0}, or from a `data` that other runs share. Close it whatever fails.
+// Start from {0}, or with a `data` that other runs share, or `needs_validation`. Close it whatever
+// fails.
 typedef struct {
     grd_data *data, own_data;
     const grd_dataset *dataset; // the data's
@@ -16,7 +17,9 @@ typedef struct {
     grd_transform transform;
     grd_learner learner;
     grd_schedule schedule;
-    int epochs; // the last may be partial
+    int epochs;            // the last may be partial
+    bool needs_validation; // a tenth is held out if there is none otherwise
+    int init_classes; // of the head in `init`, if that did not fit and a fresh one took its place
 } grd_run;
 
 // Loads the data and settles every option.

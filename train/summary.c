@@ -3,6 +3,7 @@
 
 #include <gradus/weights.h>
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,8 +19,10 @@ grd_run_status grd_summary_status(const json_t *summary) {
 
 // Of always naming the commonest class.
 static double chance_accuracy(const grd_images *images) {
-    int counts[GRD_MAX_CLASSES] = {0}, most = 0;
+    int *counts = calloc(GRD_MAX_CLASSES, sizeof *counts), most = 0;
+    if (!counts) return NAN;
     for (int i = 0; i < images->count; i++) most = grd_max(most, ++counts[images->labels[i]]);
+    free(counts);
     return 100.0 * most / images->count;
 }
 
@@ -27,14 +30,13 @@ static bool save_weights(const grd_run_folder *folder, const grd_run *run, grd_e
     json_t *list = json_array();
     for (int c = 0; c < run->dataset->classes; c++)
         json_array_append_new(list, json_string(run->dataset->class_names[c]));
-    char *classes = json_dumps(list, JSON_COMPACT), input[64] = "";
+    char *classes = json_dumps(list, JSON_COMPACT);
     json_decref(list);
-    const grd_shape shape = run->dataset->train.shape;
-    grd_append(input, sizeof input, "%dx%dx%d", shape.channels, shape.height, shape.width);
+    const grd_shape_name input = grd_shape_text(run->dataset->train.shape);
     // clang-format off
     const char *const metadata[] = {"gradus_format", "1",
                                     "model", grd_config_text(run->config, "model"),
-                                    "input", input,
+                                    "input", input.text,
                                     "classes", classes,
                                     "mean", grd_config_text(run->config, "mean"),
                                     "std", grd_config_text(run->config, "std"), NULL};

@@ -5,27 +5,47 @@
 #include "graph.h"
 #include "options.h"
 
-enum { GRD_MAX_CHANNELS = 4, GRD_MAX_IMAGES = 100000000, GRD_MAX_CLASSES = 256 };
+enum { GRD_MAX_CHANNELS = 4, GRD_MAX_IMAGES = 100000000, GRD_MAX_CLASSES = 32768 };
 
 typedef struct {
     grd_shape shape;
-    int count;
+    int count, capacity;
     uint8_t *pixels; // [count][channels][height][width]
     int *labels;     // [count]
 } grd_images;
 
 typedef struct {
     const char *name; // if it was opened by a known name, else NULL
-    grd_images train, test;
+    const char *format;
+    grd_images train, validation, test; // most have no validation images
+    bool held_out; // it had no test part, so a fifth of the training images became one
     int classes;
-    char class_names[GRD_MAX_CLASSES][64];
+    char **class_names; // in UTF-8
+    char notes[16384];  // lines that tell the user what was left out or decided
 } grd_dataset;
 
 extern const grd_registry grd_datasets;
 
-// `what` is a known name, or a folder that is recognised by its files. Names are looked for in
-// `folder`; if that is NULL, in $GRADUS_DATA_DIR, the XDG cache and Debian's dataset folder.
-grd_dataset *grd_dataset_open(const char *what, const char *folder, grd_error *error);
+// Zero is the default of each.
+typedef struct {
+    // Where names are looked for, instead of $GRADUS_DATA_DIR, the XDG cache and Debian's folder.
+    const char *folder;
+    const char *part;   // only files whose path contains this
+    const char *labels; // "coarse" for CIFAR-100; a CSV column's name, "first" or "last"
+    int row_shape[3];   // of flat rows: height and width, with any channels before or after them
+    grd_shape shape;    // to bring the images to: their channels, or their size, or both
+    int threads;
+
+    bool fetches;       // a known name that is not on disk
+    const char *mirror; // the address of a folder with its files, instead of $GRADUS_MIRROR
+    // With the address and -1 as a download begins, then its file's name and 0 to 1.
+    void (*on_download)(void *context, const char *name, double done);
+    void *context;
+} grd_data_options;
+
+// `what` is a known name, or a folder, archive or file that is recognised by its content. `options`
+// may be NULL.
+grd_dataset *grd_dataset_open(const char *what, const grd_data_options *options, grd_error *error);
 void grd_dataset_free(grd_dataset *dataset);
 
 // The CRC-32 of all pixels and labels.
@@ -55,9 +75,11 @@ grd_normalisation grd_subset_measure(const grd_device *device, const grd_subset 
 
 typedef struct {
     grd_normalisation normalisation;
-    bool crop;   // shift by up to 4 pixels each way, with black coming in
-    bool flip;   // mirror half of the images
-    grd_key key; // with the image's index, decides both
+    bool crop;         // shift by up to 4 pixels each way, with black coming in
+    bool resized_crop; // instead, enlarge a random part, of 8% to all of the area
+    bool flip;         // mirror half of the images
+    bool cutout;       // last, set a square of half the side to the mean
+    grd_key key;       // with the image's index, decides them
 } grd_transform;
 
 // Fills pixels [count][height][width][channels] and labels [count] from the subset's images.

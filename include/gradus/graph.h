@@ -22,6 +22,12 @@ static inline size_t grd_shape_size(grd_shape shape) {
     return (size_t)shape.channels * (size_t)shape.height * (size_t)shape.width;
 }
 
+typedef struct {
+    char text[40];
+} grd_shape_name;
+
+grd_shape_name grd_shape_text(grd_shape shape); // as in 3x32x32
+
 typedef enum {
     GRD_WEIGHT,    // a matrix or a bank of filters
     GRD_BIAS,      //
@@ -40,6 +46,7 @@ typedef struct {
 typedef struct grd_param {
     char name[96];
     grd_role role;
+    bool frozen; // its gradient, where there is one, is ignored
     grd_init init;
     int rank, dims[4]; // as PyTorch has them: [out, in, height, width], [out, in], [out] or []
     int taps;          // pixels per input channel; memory holds [taps][in][out]
@@ -49,7 +56,13 @@ typedef struct grd_param {
     struct grd_param *next;
 } grd_param;
 
-static inline bool grd_param_trains(const grd_param *param) { return param->role < GRD_STATISTIC; }
+static inline bool grd_param_trains(const grd_param *param) {
+    return param->role < GRD_STATISTIC && !param->frozen;
+}
+
+// `patterns` lie between slashes. Each is a shell pattern of names; "weights", "biases" or "norms";
+// "head" for the last layer, or "body" for all others.
+bool grd_param_matches(const grd_param *param, const char *patterns);
 
 // Where memory holds the element that PyTorch has at `index`.
 size_t grd_param_position(const grd_param *param, size_t index);
@@ -65,13 +78,19 @@ grd_tensor *grd_input(grd_graph *graph, grd_shape shape, bool wants_gradient);
 // Adds a parameter named `owner.name`. `like` gives its role, init, rank, dims and taps.
 grd_param *grd_graph_param(grd_graph *graph, const char *owner, const char *name, grd_param like);
 
+// Call it once the model is built. The backward pass then stops where nothing trains any more.
+void grd_graph_freeze(grd_graph *graph, const char *patterns);
+
 // Allocates the parameters and draws their first values, which depend on seed and name alone.
 bool grd_graph_finish(grd_graph *graph, const grd_device *device, uint64_t seed, grd_error *error);
 
 // The first parameter; follow `next` for the others, in the order of their creation.
 grd_param *grd_graph_params(const grd_graph *graph);
 
-// The flat buffers: the trained parameters, then the statistics, with zeros between the views.
+// The last matrix, which gives the classes; NULL without any.
+grd_param *grd_graph_head(const grd_graph *graph);
+
+// The flat buffers: the trained parameters, then the others, with zeros between the views.
 typedef struct {
     float *values, *grads;
     size_t trained, all; // in floats

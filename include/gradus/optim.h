@@ -16,8 +16,7 @@ enum { GRD_MAX_GROUPS = 8, GRD_MAX_TRACES = 4 };
 
 // Parameters with a rule of their own.
 typedef struct {
-    // Between slashes: shell patterns of their names, or "weights", "biases" or "norms".
-    char pattern[128];
+    char pattern[128]; // for grd_param_matches
     grd_spec spec;
 } grd_group;
 
@@ -64,6 +63,8 @@ const grd_trace *grd_optimizer_trace(const grd_optimizer *optimizer);
 float *grd_optimizer_state(grd_optimizer *optimizer, const grd_param *param, int index);
 double *grd_optimizer_scalars(grd_optimizer *optimizer, int *count);
 
+// The most floats that it keeps for each parameter value.
+int grd_optimizer_floats(const grd_optimizer_options *options);
 size_t grd_optimizer_bytes(const grd_optimizer *optimizer);
 
 typedef struct {

@@ -18,6 +18,8 @@ typedef enum {
     GRD_TEXT,
     GRD_LIST = 8,     // with one of the above: several values, between slashes or commas
     GRD_REPEATS = 16, // with text: a flag that is given again adds to it, after a line break
+    GRD_SIZES = 32,   // with a list: between x's instead, as in 3x32x32
+    GRD_BARE = 64,    // with text: a flag without a value means the first word of `range`
 } grd_option_type;
 
 // Tables of options end with a zeroed entry.
@@ -30,7 +32,7 @@ typedef struct {
 } grd_option;
 
 static inline grd_option_type grd_item_type(const grd_option *option) {
-    return (grd_option_type)(option->type & ~(GRD_LIST | GRD_REPEATS));
+    return (grd_option_type)(option->type & (GRD_LIST - 1));
 }
 
 typedef enum { GRD_PLAIN, GRD_PERCENT, GRD_EPOCHS, GRD_STEPS } grd_unit;

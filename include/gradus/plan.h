@@ -21,6 +21,10 @@ grd_plan *grd_plan_create(const grd_device *device, const grd_tensor *const *out
                           grd_plan_options options, grd_error *error);
 void grd_plan_free(grd_plan *plan);
 
+// The bytes that such a plan would take. The graph need not be finished.
+bool grd_plan_measure(const grd_device *device, const grd_tensor *const *outputs, int count,
+                      grd_plan_options options, size_t *bytes, grd_error *error);
+
 // The memory of an input or an output: [batch][height][width][channels].
 float *grd_plan_values(const grd_plan *plan, const grd_tensor *tensor);
 

@@ -8,8 +8,12 @@
 bool grd_weights_save(const grd_graph *graph, const char *path, const char *const *metadata,
                       grd_error *error);
 
-// The file must hold exactly the graph's tensors; only counters may be missing. On failure the
-// graph is unchanged.
+// The file must hold exactly the graph's tensors; only counters may be missing. It may have floats
+// of 16, 32 or 64 bits. On failure the graph is unchanged.
 bool grd_weights_load(grd_graph *graph, const char *path, grd_error *error);
+
+// Likewise, to fine-tune: if the file's last layer has another number of classes, the graph keeps
+// its own, and `other_classes` gets that number; else 0.
+bool grd_weights_adopt(grd_graph *graph, const char *path, int *other_classes, grd_error *error);
 
 #endif

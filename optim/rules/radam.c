@@ -29,7 +29,7 @@ static void step(const grd_step *s) {
 }
 
 const grd_rule grd_radam = {{"radam", "Adam with its early variance rectified (Liu et al.)",
-                             grd_moment_options, "lr=0.001,lr-range=3e-4/3e-2"},
+                             grd_moment_options, "lr=0.01,lr-range=5e-4/5e-2"},
                             STATES,
                             step,
                             .traces = {"rectifier"}};

@@ -3,11 +3,12 @@
 
 #include "src/base.h"
 #include "src/kernels.h"
+#include "src/machine.h"
 
 #include <math.h>
 #include <omp.h>
 #include <stdatomic.h>
-#include <stdio.h>
+
 #include <stdlib.h>
 
 #ifdef __x86_64__
@@ -37,28 +38,10 @@ static const char *const isa_names[GRD_ISA_COUNT + 1] = {"portable", "avx2", "av
 
 const char *grd_isa_name(grd_isa isa) { return isa_names[isa]; }
 
-// The first two numbers in a file; 0 for those that it lacks.
-static void read_numbers(const char *path, double numbers[2]) {
-    char text[64] = "", *rest = NULL;
-    FILE *file = fopen(path, "r");
-    if (file && !fgets(text, sizeof text, file)) text[0] = '\0';
-    if (file) fclose(file);
-    numbers[0] = strtod(text, &rest);
-    numbers[1] = strtod(rest, NULL);
-}
-
 // OpenMP knows the affinity mask, but not a container's quota of CPU time.
 static int default_threads(void) {
     const int threads = grd_min(omp_get_max_threads(), GRD_MAX_THREADS);
-    if (getenv("OMP_NUM_THREADS")) return threads;
-    double quota[2], period[2];
-    read_numbers("/sys/fs/cgroup/cpu.max", quota);
-    if (quota[0] <= 0) { // version 1 of control groups
-        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", quota);
-        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", period);
-        quota[1] = period[0];
-    }
-    return quota[0] > 0 && quota[1] > 0 ? (int)fmin(threads, ceil(quota[0] / quota[1])) : threads;
+    return getenv("OMP_NUM_THREADS") ? threads : (int)fmin(threads, ceil(grd_cpu_quota()));
 }
 
 bool grd_device_open(grd_device *device, int threads, grd_error *error) {

@@ -27,7 +27,11 @@ static grd_conv geometry(const grd_call *call, grd_conv_pass pass) {
 static const grd_conv_pass *backward_passes(const grd_tensor *node) {
     static const grd_conv_pass both[] = {GRD_BOTH_GRADS, GRD_FORWARD};
     static const grd_conv_pass each[] = {GRD_INPUT_GRAD, GRD_WEIGHT_GRAD, GRD_FORWARD};
-    if (!node->inputs[0]->differentiable) return each + 1;
+    static const grd_conv_pass frozen[] = {GRD_INPUT_GRAD, GRD_FORWARD};
+    const bool passes_on = node->inputs[0]->differentiable;
+    if (node->params[WEIGHT]->frozen && (!node->params[BIAS] || node->params[BIAS]->frozen))
+        return frozen + !passes_on;
+    if (!passes_on) return each + 1;
     return node->op == &linear_op ? each : both;
 }
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 static grd_dataset *open_dataset(const char *what, const char *folder) {
-    grd_dataset *dataset = grd_dataset_open(what, folder, &error);
+    grd_dataset *dataset = grd_dataset_open(what, &(grd_data_options){.folder = folder}, &error);
     MUST(dataset);
     return dataset;
 }
@@ -44,9 +44,12 @@ static void each_format_is_read_by_path_and_by_name(void **state) {
     assert_dataset("plain", NULL, grey, SAMPLE_CLASSES);
     assert_dataset("CIFAR-10", "data", colour, 10);
     assert_dataset("./hundred/", NULL, colour, 100);
-    MUST_FAIL(grd_dataset_open("cifar100", "data", &error), "data/cifar-100-binary");
-    MUST_FAIL(grd_dataset_open("mnsit", "data", &error), "did you mean 'mnist'");
-    MUST_FAIL(grd_dataset_open("data", NULL, &error), "not a known kind of dataset");
+    MUST_FAIL(grd_dataset_open("cifar100", &(grd_data_options){.folder = "data"}, &error),
+              "data/cifar-100-binary");
+    MUST_FAIL(grd_dataset_open("mnsit", NULL, &error), "did you mean 'mnist'");
+    MUST_FAIL(grd_dataset_open("data", NULL, &error), "several datasets");
+    MUST(grd_make_folders("empty", &error));
+    MUST_FAIL(grd_dataset_open("empty", NULL, &error), "not a known kind of dataset");
 }
 
 static void class_names_survive_a_windows_editor(void **state) {
@@ -118,8 +121,10 @@ static void a_wrong_or_missing_file_is_named(void **state) {
     write_cifar_samples("ten", 10);
     damage("ten/test_batch.bin", 3073, 10);
     assert_refused("ten", "ten/test_batch.bin", "record 2 has the label 10");
+
+    write_cifar_samples("ten", 10);
     assert_int_equal(unlink("ten/data_batch_5.bin"), 0);
-    assert_refused("ten", "ten/data_batch_5.bin", "No such file");
+    assert_refused("ten", "ten", "lacks data_batch_5.bin");
 }
 
 static void subsets_are_stratified_disjoint_and_seeded(void **state) {

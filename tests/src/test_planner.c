@@ -45,6 +45,14 @@ static grd_tensor *wide_normalised(grd_graph *graph, dice *d, int *batch) {
     return norm(conv(x, PICK(d, 70, 256), 1, PICK(d, 1, 2)));
 }
 
+static grd_tensor *partly_frozen(grd_graph *graph, dice *d, int *batch) {
+    static const char *const patterns[] = {
+        "body", "head", "norms", "conv*", "conv?.*/bn?.*", "*1*", "weights", "conv0.*/bn1.*/*.3.*"};
+    grd_tensor *output = residual_blocks(graph, d, batch);
+    grd_graph_freeze(graph, patterns[roll(d, 0, GRD_COUNT(patterns) - 1)]);
+    return output;
+}
+
 static grd_tensor *pooled_stages(grd_graph *graph, dice *d, int *batch) {
     (void)batch;
     grd_tensor *x = image(graph, d, 1);
@@ -138,6 +146,7 @@ int main(void) {
         FAMILY(residual_blocks, 20),
         FAMILY(dense_layers, 8),
         FAMILY(wide_normalised, 4),
+        FAMILY(partly_frozen, 24),
         FAMILY(pooled_stages, 20),
         FAMILY(shared_weights, 4),
         FAMILY(any_wiring, 300),

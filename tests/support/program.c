@@ -9,7 +9,8 @@ int shell(const char *script) {
     char line[2048] = "";
     grd_append(line, sizeof line, "(%s) >.out 2>.err", script);
     setenv("gradus", GRADUS_PROGRAM, 1);
-    const int status = system(line); // NOLINT(cert-env33-c)
+    setenv("GRADUS_MIRROR", "file:///no-such-mirror", 1); // no test reaches the network
+    const int status = system(line);                      // NOLINT(cert-env33-c)
     free(out);
     free(err);
     out = read_bytes(".out", NULL);

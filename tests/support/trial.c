@@ -137,8 +137,10 @@ static void compare_backward(comparison *c, grd_plan *plan) {
                 t->result.tensors[id].grads, t->result.tensors[id].count);
     }
     for (const grd_param *p = grd_graph_params(t->graph); p; p = p->next)
-        compare(c, p->name, p->grad ? p->grad : p->value,
-                (p->grad ? t->result.params.grads : t->result.params.values) + p->offset, p->size);
+        if (!p->frozen)
+            compare(c, p->name, p->grad ? p->grad : p->value,
+                    (p->grad ? t->result.params.grads : t->result.params.values) + p->offset,
+                    p->size);
 }
 
 static uLong check_plan(const trial *t, const grd_device *device, bool unfused) {
