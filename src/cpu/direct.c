@@ -24,6 +24,11 @@ typedef struct {
     int taps;
 } staging;
 
+// A single tap's sums are small enough for larger blocks, which read their tensors less often.
+static int grad_block(const conv_layout *layout) {
+    return layout->conv.y.size * layout->conv.x.size == 1 ? MAX_DEPTH : GRAD_BLOCK;
+}
+
 static staging staging_for(const conv_layout *layout) {
     const grd_axis y = layout->conv.y, x = layout->conv.x;
     const extent source = layout->source;
@@ -38,7 +43,7 @@ static staging staging_for(const conv_layout *layout) {
                          source.channels,
                          source.channels,
                          1};
-    const int most = layout->pass == GRD_WEIGHT_GRAD ? GRAD_BLOCK : MAX_DEPTH;
+    const int most = layout->pass == GRD_WEIGHT_GRAD ? grad_block(layout) : MAX_DEPTH;
     const int depth = even_block(source.channels, most, GRD_LINE);
     return (staging){false, 0, 0, source.height, source.width, depth, odd_pitch(depth), taps};
 }
@@ -245,7 +250,11 @@ static void run_target(const conv_piece *piece) {
     const conv_layout *layout = piece->layout;
     band b = band_for(piece);
     const int channels = layout->source.channels;
-    const bool covered = b.staging.patches; // the first product reaches every target pixel
+    // Whether the first product reaches every target pixel.
+    const grd_conv *conv = &layout->conv;
+    const bool covered =
+        b.staging.patches || (conv->x.padding == 0 &&
+                              (!layout->backward || (b.staging.taps == 1 && conv->x.stride == 1)));
     for (int row = piece->rows.begin; row < end_of(piece->rows); row += layout->band) {
         b.rows = up_to(row, layout->band, end_of(piece->rows));
         const grd_span span = target_span(&b);
@@ -255,7 +264,8 @@ static void run_target(const conv_piece *piece) {
         for (int c = 0; c < channels; c += b.staging.depth) {
             const range block = up_to(c, b.staging.depth, channels);
             stage(&b, block);
-            for (int tap = 0; tap < b.staging.taps; tap++) add_tap(&b, tap, block, !covered);
+            for (int tap = 0; tap < b.staging.taps; tap++)
+                add_tap(&b, tap, block, !covered || c > 0 || tap > 0);
         }
         write_span(piece->sink, piece->part, span, piece->buffers[TARGET], b.target_pitch);
     }
@@ -314,7 +324,7 @@ void direct_layout(conv_layout *layout) {
         band_rows(conv->max_batch * layout->image_rows, grd_ceil_div(wanted, layout->target.width));
     layout->source_block = weight_grad ? s.depth : layout->source.channels;
     layout->target_block =
-        weight_grad ? even_block(layout->target.channels, GRAD_BLOCK, SLICE) : WIDEST;
+        weight_grad ? even_block(layout->target.channels, grad_block(layout), SLICE) : WIDEST;
     layout->grad_parts = grd_min(parts_for_16_pieces(layout),
                                  conv->max_batch * layout->image_rows / layout->band / 2);
     layout->run = weight_grad ? run_weight_grad : run_target;
