@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.19)
 project(gradus VERSION 0.1.0 LANGUAGES C)
 
 option(GRADUS_TESTS "Build the tests, which need cmocka" OFF)
+option(GRADUS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GRADUS_FUZZ "Build the fuzz targets, which need Clang" OFF)
 option(GRADUS_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -23,6 +25,11 @@ add_compile_definitions(_GNU_SOURCE GRD_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wpedantic $<$<BOOL:${GRADUS_WERROR}>:-Werror>)
 # The compiler may vectorise roots and choices, but never reorder or fuse arithmetic.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
+if(GRADUS_SANITIZE OR GRADUS_FUZZ)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -O2 -g1 $<$<BOOL:${GRADUS_FUZZ}>:-fsanitize=fuzzer-no-link>)
+  add_link_options(${sanitizers})
+endif()
 include_directories(. include)
 link_libraries(OpenMP::OpenMP_C Threads::Threads ZLIB::ZLIB PkgConfig::JANSSON PkgConfig::STB m
                ${CMAKE_DL_LIBS})
@@ -64,9 +71,21 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
 endif()
 
 file(GLOB app_sources CONFIGURE_DEPENDS apps/*.c apps/report/*.c)
-add_executable(gradus ${app_sources})
+add_library(apps OBJECT ${app_sources})
+add_executable(gradus $<TARGET_OBJECTS:apps>)
 target_link_libraries(gradus libgradus)
 set_target_properties(gradus PROPERTIES ENABLE_EXPORTS ON) # plug-ins call back into it
+
+file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
+foreach(source ${fuzz_sources})
+  get_filename_component(name ${source} NAME_WE)
+  if(GRADUS_FUZZ)
+    add_executable(fuzz_${name} ${source})
+    target_link_libraries(fuzz_${name} libgradus -fsanitize=fuzzer)
+  elseif(GRADUS_TESTS) # only compiled, so that they keep up
+    add_library(fuzz_${name} OBJECT ${source})
+  endif()
+endforeach()
 
 if(GRADUS_TESTS)
   enable_testing()

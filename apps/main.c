@@ -75,7 +75,7 @@ static int run(int argc, char **argv, grd_error *error) {
 int main(int argc, char **argv) {
     grd_error error = {.status = GRD_OK};
     const int code = run(argc, argv, &error);
-    if (fflush(stdout) != 0 && error.status == GRD_OK)
+    if ((fflush(stdout) != 0 || ferror(stdout)) && error.status == GRD_OK)
         grd_error_set(&error, GRD_FAILED, "cannot write to standard output: %s", strerror(errno));
     if (error.status == GRD_OK) return code;
     fprintf(stderr, "gradus: %s\n", error.message);

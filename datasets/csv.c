@@ -2,6 +2,7 @@
 #include "datasets/format.h"
 #include "datasets/table.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +21,9 @@ typedef struct {
     long header_line; // 0 without a header
     int width;        // of a row of data
     int index, label; // columns; -1 for none
-    int rows;
+    int rows, worded_labels;
+    int *places; // [width]: of each column's value in an image, or -1
+    int pixels;
     grd_images *images;
     bool label_was_last; // in the training file
 } sheet;
@@ -66,12 +69,15 @@ static void read_header(sheet *s) {
             s->label = i;
 }
 
-// The header is the last line of words before the data, if it is as wide.
+// The header is the line of words before the data that is as wide: the one that names the label, or
+// else the last.
 static bool find_header(sheet *s, grd_error *error) {
     int header_width = 0;
     s->index = s->label = -1;
     while (grd_table_next(&s->table) && (!is_data(s) || (!header_width && counts_up(&s->table)))) {
-        if (s->table.count < header_width || s->table.count < FEWEST_NUMBERS) continue;
+        if (s->table.count < header_width || (s->label >= 0 && s->table.count == header_width) ||
+            s->table.count < FEWEST_NUMBERS)
+            continue;
         read_header(s);
         header_width = s->table.count;
     }
@@ -82,7 +88,7 @@ static bool find_header(sheet *s, grd_error *error) {
     if (2 * header_width > s->width)
         s->width = header_width;
     else
-        s->index = s->label = -1;
+        s->index = s->label = -1, s->header_line = 0;
     return true;
 }
 
@@ -146,8 +152,55 @@ static bool survey(sheet *s, grd_error *error) {
                              "last or a column's name");
 }
 
-static bool is_pixel(const sheet *s, int column) {
-    return column != s->label && column != s->index;
+static bool is_pixel(const sheet *s, int column) { return s->places[column] >= 0; }
+
+// The number that a column's name ends in, or -1.
+static int number_ending(const grd_field *name) {
+    int digits = 0;
+    while (digits < grd_min(name->length, 8) &&
+           isdigit((unsigned char)name->text[name->length - 1 - digits]))
+        digits++;
+    int number = digits ? 0 : -1;
+    for (; digits > 0; digits--) number = 10 * number + name->text[name->length - digits] - '0';
+    return number;
+}
+
+// Names such as pixel0 to pixel783 give the order, which sorting them as words would have upset.
+static bool order_by_names(sheet *s, grd_error *error) {
+    const grd_table *t = &s->table;
+    for (grd_table_rewind(&s->table); t->line < s->header_line && grd_table_next(&s->table);) {
+    }
+    bool *taken = grd_alloc((size_t)s->pixels, sizeof *taken, error), numbered = s->header_line > 0;
+    if (!taken) return false;
+    int least = INT_MAX;
+    for (int i = 0; numbered && i < s->width; i++)
+        if (is_pixel(s, i)) least = grd_min(least, number_ending(&t->fields[i]));
+    for (int i = 0; numbered && i < s->width; i++) {
+        const int place = number_ending(&t->fields[i]) - least;
+        if (is_pixel(s, i) && (numbered = least >= 0 && place < s->pixels && !taken[place]))
+            taken[place] = true;
+    }
+    for (int i = 0; numbered && i < s->width; i++)
+        if (is_pixel(s, i)) s->places[i] = number_ending(&t->fields[i]) - least;
+    free(taken);
+    return true;
+}
+
+// A column that never holds a number is a remark, and no pixel.
+static bool place_columns(sheet *s, grd_error *error) {
+    if (!(s->places = grd_alloc((size_t)s->width, sizeof *s->places, error))) return false;
+    for (grd_table_rewind(&s->table); next_data(s);) {
+        s->worded_labels += isnan(s->table.fields[s->label].number);
+        for (int i = 0; i < s->width; i++) s->places[i] |= !isnan(s->table.fields[i].number);
+    }
+    for (int i = 0; i < s->width; i++) {
+        const bool other = i == s->label || i == s->index;
+        if (!other && !s->places[i])
+            grd_dataset_note(s->loading->dataset, "column %d holds no numbers, and is left out",
+                             i + 1);
+        s->places[i] = other || !s->places[i] ? -1 : s->pixels++;
+    }
+    return order_by_names(s, error);
 }
 
 static bool find_scale(sheet *s, double *scale, grd_error *error) {
@@ -159,12 +212,13 @@ static bool find_scale(sheet *s, double *scale, grd_error *error) {
     return grd_pixel_scale(0, fmin(most, UINT8_MAX), scale, error);
 }
 
-// 3, 3.0 and 3.000e+00 are one label.
+// 3, 3.0 and 3.000e+00 are one label. A stray word among numbers is a mistake, not a class.
 static int label_of(const sheet *s, grd_error *error) {
     const grd_field *field = &s->table.fields[s->label];
     char text[NAME_MAX + 1] = "";
     size_t length = 0;
-    if (isnan(field->number))
+    static const char *const missing[] = {"nan", "n/a", "#n/a", "null", "?", NULL};
+    if (isnan(field->number) && 10 * s->worded_labels > s->rows && !is_named(field, missing))
         for (int i = 0; i < field->length && length < NAME_MAX;
              i += 1 + (field->text[i] == '"' && field->text[i + 1] == '"'))
             text[length++] = field->text[i];
@@ -172,18 +226,19 @@ static int label_of(const sheet *s, grd_error *error) {
         length = (size_t)snprintf(text, sizeof text, "%.0f", field->number + 0.0);
     if (length > 0) return grd_class_number(s->classes, text, strlen(text), error);
     grd_error_set(error, GRD_FAILED,
-                  "line %ld has the label '%.*s', which is neither a name nor a whole number",
+                  "line %ld has the label '%.*s', which is not a class like the others",
                   s->table.line, field->length, field->text);
     return -1;
 }
 
 static bool take_rows(sheet *s, grd_images *images, grd_error *error) {
     double scale = 1;
-    images->shape = (grd_shape){1, 1, s->width - 1 - (s->index == 0)};
+    if (!place_columns(s, error)) return false;
+    images->shape = (grd_shape){1, 1, s->pixels};
     if (!find_scale(s, &scale, error) || !grd_images_reserve(images, (size_t)s->rows, error))
         return false;
     uint8_t *to = images->pixels;
-    for (grd_table_rewind(&s->table); next_data(s);) {
+    for (grd_table_rewind(&s->table); next_data(s); to += s->pixels) {
         if ((images->labels[images->count++] = label_of(s, error)) < 0) return false;
         for (int i = 0; i < s->width; i++) {
             const grd_field *field = &s->table.fields[i];
@@ -193,7 +248,7 @@ static bool take_rows(sheet *s, grd_images *images, grd_error *error) {
                                 "line %ld has '%.*s' in column %d; a pixel is a number from 0 to "
                                 "255, or from 0 to 1",
                                 s->table.line, grd_min(field->length, 40), field->text, i + 1);
-            *to++ = (uint8_t)(scale * field->number + 0.5);
+            to[s->places[i]] = (uint8_t)(scale * field->number + 0.5);
         }
     }
     return true;
@@ -204,6 +259,7 @@ static bool read_sheet(gzFile file, void *context, grd_error *error) {
     const bool read = grd_table_read(file, &s->table, error) && find_header(s, error) &&
                       survey(s, error) && (s->label < 0 || take_rows(s, s->images, error));
     grd_table_free(&s->table);
+    free(s->places);
     return read;
 }
 

@@ -33,7 +33,7 @@ static int depth_of(const char *set) {
 // Of the formats with fixed names, or else of the first loose one that has any, the set nearest the
 // root.
 static choice choose(const grd_tree *tree, bool loose_too) {
-    choice best = {NULL};
+    choice best = {.format = NULL};
     grd_path set;
     for (int i = 0; i < GRD_COUNT(formats) && !(formats[i]->loose && (best.format || !loose_too));
          i++)
@@ -129,7 +129,7 @@ static choice guess(const grd_tree *tree) {
     for (int i = 0; i < grd_min(tree->count, SNIFFED_FILES); i++)
         if (!grd_picture_measure(tree, &tree->members[i], &shape))
             return (choice){&grd_folders_format, .first = &tree->members[i]};
-    return (choice){NULL};
+    return (choice){.format = NULL};
 }
 
 static bool load_tree(const grd_loading *loading, const char *path, grd_error *error) {
@@ -173,17 +173,25 @@ static bool locate(const char *what, const grd_data_options *options, const grd_
     return true;
 }
 
-grd_dataset *grd_dataset_open(const char *what, const grd_data_options *options, grd_error *error) {
-    const grd_data_options defaults = {NULL};
-    if (!options) options = &defaults;
+grd_dataset *grd_dataset_of_tree(const grd_tree *tree, const char *path,
+                                 const grd_data_options *options, grd_error *error) {
     grd_dataset *dataset = grd_alloc(1, sizeof *dataset, error);
+    if (dataset && load_tree(&(grd_loading){tree, options, dataset}, path, error)) return dataset;
+    grd_dataset_free(dataset);
+    return NULL;
+}
+
+grd_dataset *grd_dataset_open(const char *what, const grd_data_options *options, grd_error *error) {
+    const grd_data_options defaults = {.folder = NULL};
+    if (!options) options = &defaults;
     const grd_known *known = NULL;
     grd_tree tree = {.count = 0};
     grd_path path;
-    bool opened = dataset && locate(what, options, &known, &path, error) &&
-                  list_files(&tree, path.text, options->part, error) &&
-                  load_tree(&(grd_loading){&tree, options, dataset}, path.text, error);
+    const bool listed = locate(what, options, &known, &path, error) &&
+                        list_files(&tree, path.text, options->part, error);
+    grd_dataset *dataset = listed ? grd_dataset_of_tree(&tree, path.text, options, error) : NULL;
     grd_tree_free(&tree);
+    bool opened = dataset != NULL;
     for (int c = 0; opened && known && known->class_names[c]; c++)
         opened =
             grd_name_class(dataset, c, known->class_names[c], strlen(known->class_names[c]), error);

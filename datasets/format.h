@@ -30,6 +30,10 @@ typedef struct {
 extern const grd_format grd_idx_format, grd_cifar_format, grd_numpy_format, grd_folders_format,
     grd_csv_format;
 
+// `path` is for messages.
+grd_dataset *grd_dataset_of_tree(const grd_tree *tree, const char *path,
+                                 const grd_data_options *options, grd_error *error);
+
 grd_path grd_folder_of(const grd_member *member);
 
 // parts.c

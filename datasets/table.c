@@ -115,13 +115,15 @@ static const char *take_field(const char *at, char delimiter, grd_field *field) 
 bool grd_table_next(grd_table *table) {
     for (table->count = 0; table->count == 0 && *table->next;) {
         const char *at = table->next;
-        const bool comment = *at == '#';
+        const bool marked = *at == '#';
         table->numbers = 0;
         for (int i = 0; i == 0 || *at++ == table->delimiter; i++) {
             at = take_field(at, table->delimiter, &table->fields[i]);
             table->numbers += !isnan(table->fields[i].number);
-            if (table->fields[i].length > 0 && !comment) table->count = i + 1;
+            if (table->fields[i].length > 0) table->count = i + 1;
         }
+        if (marked && 2 * table->numbers <= table->count)
+            table->count = 0; // a comment, unlike #N/A
         table->next = at[-1] == '\0' ? at - 1 : at + (at[-1] == '\r' && *at == '\n');
         table->line++;
     }

@@ -5,6 +5,13 @@ add_library(rmsprop MODULE ../examples/rmsprop.c)
 add_library(outdated MODULE optim/outdated.c)
 set_target_properties(rmsprop outdated PROPERTIES PREFIX "")
 
+# The program, with calls that can be made to fail.
+add_executable(faulty faults.c $<TARGET_OBJECTS:apps>)
+target_link_libraries(faulty libgradus)
+foreach(call malloc calloc realloc strdup asprintf mmap mkdir rename fflush fsync fopen)
+  target_link_options(faulty PRIVATE -Wl,--wrap=${call})
+endforeach()
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(support STATIC ${support_sources})
 target_link_libraries(support PUBLIC libgradus PkgConfig::CMOCKA)
@@ -13,6 +20,9 @@ target_compile_definitions(support PUBLIC GRADUS_PROGRAM="$<TARGET_FILE:gradus>"
                                           TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
 file(GLOB test_sources CONFIGURE_DEPENDS */test_*.c)
+if(NOT (GRADUS_CURL AND CURL_FOUND AND GRADUS_LIBARCHIVE AND LIBARCHIVE_FOUND))
+  list(FILTER test_sources EXCLUDE REGEX "/test_fetch\\.c$")
+endif()
 foreach(source ${test_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})

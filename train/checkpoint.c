@@ -2,8 +2,10 @@
 
 #include <gradus/rule.h>
 
+#include "src/files.h"
 #include "src/safetensors.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -110,12 +112,20 @@ static bool read_scalars(const grd_tensor_file *file, grd_optimizer *optimizer, 
     return true;
 }
 
+// A failure of the system says nothing about the file.
+static bool open_whole(grd_tensor_file *file, const char *path, grd_error *error) {
+    errno = 0;
+    if (grd_tensor_file_open(file, path, error) && grd_tensor_file_check_seal(file, error))
+        return true;
+    if (errno == 0 || (file->bytes && errno != ENOMEM)) error->status = GRD_DAMAGED;
+    return false;
+}
+
 bool grd_checkpoint_load(const char *path, grd_run *run, grd_progress *progress, grd_error *error) {
     grd_learner *learner = &run->learner;
     grd_tensor_file file = {0};
     grd_param *tensors = list_tensors(learner, error);
-    const bool loaded = tensors && grd_tensor_file_open(&file, path, error) &&
-                        grd_tensor_file_check_seal(&file, error) && check_run(&file, run, error) &&
+    const bool loaded = tensors && open_whole(&file, path, error) && check_run(&file, run, error) &&
                         read_progress(&file, run, progress, error) &&
                         read_scalars(&file, learner->optimizer, error) &&
                         grd_tensor_file_load(&file, tensors, false, error);
@@ -126,12 +136,12 @@ bool grd_checkpoint_load(const char *path, grd_run *run, grd_progress *progress,
     return loaded;
 }
 
-json_t *grd_checkpoint_fingerprints(const char *path) {
-    grd_tensor_file file;
-    grd_error ignored;
-    const bool whole =
-        grd_tensor_file_open(&file, path, &ignored) && grd_tensor_file_check_seal(&file, &ignored);
-    json_t *fingerprints = whole ? parse_note(&file, "fingerprints") : NULL;
+bool grd_checkpoint_fingerprints(const char *path, json_t **fingerprints, grd_error *error) {
+    grd_tensor_file file = {0};
+    grd_error problem = {GRD_DAMAGED, ""};
+    const bool whole = grd_exists(path) && open_whole(&file, path, &problem);
+    *fingerprints = whole ? parse_note(&file, "fingerprints") : NULL;
     grd_tensor_file_close(&file);
-    return fingerprints;
+    return problem.status == GRD_DAMAGED ||
+           GRD_FAIL(error, "cannot read %s: %s", path, problem.message);
 }

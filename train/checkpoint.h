@@ -8,10 +8,10 @@
 bool grd_checkpoint_save(const char *path, const grd_run *run, const grd_progress *progress,
                          grd_error *error);
 
-// A damaged file fails. A whole one of another run, or of a later format, is refused.
+// A damaged file gives GRD_DAMAGED. A whole one of another run, or of a later format, is refused.
 bool grd_checkpoint_load(const char *path, grd_run *run, grd_progress *progress, grd_error *error);
 
-// Those of the file's run; NULL unless it is whole.
-json_t *grd_checkpoint_fingerprints(const char *path);
+// Those of the file's run; NULL if it is missing or damaged.
+bool grd_checkpoint_fingerprints(const char *path, json_t **fingerprints, grd_error *error);
 
 #endif

@@ -132,11 +132,12 @@ bool grd_folder_examine(const char *path, const grd_run *run, json_t **summary, 
     const bool has_summary = grd_exists(grd_run_path(path, GRD_SUMMARY_FILE).text);
     json_t *config = read_file(path, GRD_CONFIG_FILE, error);
     json_t *stored = config && has_summary ? read_file(path, GRD_SUMMARY_FILE, error) : NULL;
-    for (int file = GRD_CHECKPOINT_FILE;
-         !has_summary && !stored && file <= GRD_PREVIOUS_CHECKPOINT_FILE; file++)
-        stored = grd_checkpoint_fingerprints(grd_run_path(path, (grd_run_file)file).text);
-    const bool same =
-        config && (stored || !has_summary) && grd_run_matches(run, config, stored, error);
+    bool same = config && (stored || !has_summary);
+    for (int file = GRD_CHECKPOINT_FILE; same && !stored && file <= GRD_PREVIOUS_CHECKPOINT_FILE;
+         file++)
+        same = grd_checkpoint_fingerprints(grd_run_path(path, (grd_run_file)file).text, &stored,
+                                           error);
+    same = same && grd_run_matches(run, config, stored, error);
     const grd_run_status status = grd_summary_status(stored);
     *summary =
         same && (status == GRD_FINISHED || status == GRD_DIVERGED) ? json_incref(stored) : NULL;
@@ -154,10 +155,10 @@ static bool restore(const grd_run_folder *folder, grd_run *run, grd_progress *pr
     *progress = (grd_progress){.status = GRD_RUNNING};
     if (!has_newest && !has_previous) return grd_run_load_init(run, error);
     if (has_newest && grd_checkpoint_load(newest.text, run, progress, error)) return true;
-    if (has_newest && error->status == GRD_BAD_USAGE) return false;
+    if (has_newest && error->status != GRD_DAMAGED) return false;
     const grd_error damage = *error;
     if (!has_previous || !grd_checkpoint_load(previous.text, run, progress, error))
-        return error->status != GRD_BAD_USAGE &&
+        return error->status == GRD_DAMAGED &&
                GRD_FAIL(error,
                         "%s. No other checkpoint is whole; delete them to start the run again",
                         error->message);

@@ -6,11 +6,20 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+
+enum { LARGEST_FILE = 16 << 20 };
 
 json_t *grd_read_json(const char *path, grd_error *error) {
     FILE *file = fopen(path, "r");
     if (!file) {
         grd_error_set(error, GRD_FAILED, "%s", strerror(errno));
+        return NULL;
+    }
+    struct stat status;
+    if (fstat(fileno(file), &status) == 0 && status.st_size > LARGEST_FILE) {
+        fclose(file);
+        grd_error_set(error, GRD_FAILED, "it is over the limit of 16 MB");
         return NULL;
     }
     int skipped = 0; // the byte-order mark that some editors write

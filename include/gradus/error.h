@@ -9,6 +9,7 @@ typedef enum {
     GRD_OK,
     GRD_FAILED,    // a file, the memory or the machine let us down
     GRD_BAD_USAGE, // the request itself is wrong
+    GRD_DAMAGED,   // a stored file is not as it was written
 } grd_status;
 
 typedef struct {

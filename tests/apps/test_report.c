@@ -126,6 +126,9 @@ static void a_report_replaces_only_its_own_files(void **state) {
     assert_contains(err, "no run to report");
     gradus(0, "report '" TESTS_FOLDER "/data/run-format-1' --out old");
     assert_contains(out, "100.00");
+    gradus(0, "report '" TESTS_FOLDER "/data/comparison-format-1' --out old");
+    assert_file_contains("old/table.md",
+                         "| sgd | 0.1 | 0.0005 | cosine | 2 | **47.00 ± 4.24** | baseline |");
 }
 
 int main(void) {

@@ -205,12 +205,50 @@ static void batches_are_normalised_crops_and_flips(void **state) {
     grd_dataset_free(dataset);
 }
 
+// On a ramp, a window's slopes tell its size.
+static void resized_crops_and_cutouts_are_as_described(void **state) {
+    (void)state;
+    enum { SIDE = 64, DRAWS = 300 };
+    static uint8_t ramps[2][SIDE][SIDE];
+    static float pixels[SIDE][SIDE][2];
+    for (int i = 0; i < SIDE * SIDE; i++)
+        ramps[0][i / SIDE][i % SIDE] = ramps[1][i % SIDE][i / SIDE] = (uint8_t)(1 + i % SIDE);
+    const grd_images images = {{2, SIDE, SIDE}, 1, .pixels = **ramps, .labels = &(int){0}};
+    const grd_device device = best_device();
+    double least = 1, most = 0, largest_hole = 0;
+    for (uint64_t draw = 0; draw < DRAWS; draw++) {
+        grd_transform transform = {{{0, 0}, {1 / 255.0, 1 / 255.0}},
+                                   .resized_crop = true,
+                                   .key = grd_key_for(draw, "augment")};
+        grd_make_batch(&device, &(grd_subset){&images, &(int){0}, 1}, &transform, **pixels,
+                       &(float){0});
+        const double width = pixels[30][31][0] - pixels[30][30][0],
+                     height = pixels[31][30][1] - pixels[30][30][1];
+        assert_near(pixels[SIDE - 1][SIDE - 1][0] - pixels[0][0][0] + 1, width * SIDE, 1e-2);
+        assert_near(log(width / height), 0, log(4.0 / 3) + 0.06);
+        least = fmin(least, width * height);
+        most = fmax(most, width * height);
+
+        transform.cutout = true;
+        grd_make_batch(&device, &(grd_subset){&images, &(int){0}, 1}, &transform, **pixels,
+                       &(float){0});
+        int hole = 0;
+        for (int i = 0; i < SIDE * SIDE; i++) hole += pixels[i / SIDE][i % SIDE][1] == 0;
+        assert_in_range(hole, SIDE * SIDE / 16, SIDE * SIDE / 4);
+        largest_hole = fmax(largest_hole, hole);
+    }
+    assert_near(least, 0.085, 0.012);
+    assert_near(most, 0.95, 0.051);
+    assert_near(largest_hole, SIDE * SIDE / 4.0, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {IN_SCRATCH_FOLDER(each_format_is_read_by_path_and_by_name),
                                        IN_SCRATCH_FOLDER(class_names_survive_a_windows_editor),
                                        IN_SCRATCH_FOLDER(a_file_cut_anywhere_is_named),
                                        IN_SCRATCH_FOLDER(a_wrong_or_missing_file_is_named),
                                        cmocka_unit_test(subsets_are_stratified_disjoint_and_seeded),
+                                       cmocka_unit_test(resized_crops_and_cutouts_are_as_described),
                                        IN_SCRATCH_FOLDER(batches_are_normalised_crops_and_flips)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
