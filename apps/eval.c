@@ -176,6 +176,18 @@ static bool evaluate(const arguments *args, const grd_classifier *c, const grd_d
     return marked;
 }
 
+// The run's choice of labels may not apply to other data.
+static grd_dataset *open_data(grd_config *config, grd_error *error) {
+    grd_dataset *dataset = grd_config_dataset(config, error);
+    if (dataset || error->status != GRD_BAD_USAGE ||
+        grd_config_get(config, "labels")->origin != GRD_RECIPE)
+        return dataset;
+    *error = (grd_error){GRD_OK, ""};
+    return grd_config_set(config, "labels", NULL, GRD_FLAG, error)
+               ? grd_config_dataset(config, error)
+               : NULL;
+}
+
 static int eval(arguments *args, grd_error *error) {
     grd_classifier classifier = {0};
     grd_dataset *dataset = NULL;
@@ -183,7 +195,7 @@ static int eval(arguments *args, grd_error *error) {
         grd_error_set(error, GRD_BAD_USAGE,
                       "name a run folder or a weights file, as in 'gradus eval runs/first'");
     else if (grd_classifier_open(&classifier, args->words[0], &args->config, error) &&
-             (dataset = grd_config_dataset(&args->config, error))) {
+             (dataset = open_data(&args->config, error))) {
         note_precision(classifier.precision, &args->config);
         evaluate(args, &classifier, dataset, error);
     }

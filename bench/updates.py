@@ -23,7 +23,7 @@ Step = Callable[[], object]
 Form = Callable[[list[Tensor]], Step]
 
 
-def of_class(optimizer: Any, **options: Any) -> Form:
+def of_class(optimizer: Callable[..., Any], **options: object) -> Form:
     def start(params: list[Tensor]) -> Step:
         made = optimizer(params, weight_decay=5e-4, **options)
         if isinstance(made, schedulefree.AdamWScheduleFree):
@@ -83,12 +83,12 @@ def optema_v(params: list[Tensor]) -> Step:
     return step
 
 
-def built_in(optimizer: Any, *modes: str, **options: Any) -> dict[str, Form]:
+def built_in(optimizer: Callable[..., Any], *modes: str, **options: object) -> dict[str, Form]:
     forms = {mode: of_class(optimizer, **options, **{mode: True}) for mode in modes}
     return forms | {"loop": of_class(optimizer, **options, foreach=False)}
 
 
-def packaged(optimizer: Any, **options: Any) -> dict[str, Form]:
+def packaged(optimizer: Callable[..., Any], **options: object) -> dict[str, Form]:
     return {optimizer.__module__.split(".")[0]: of_class(optimizer, **options)}
 
 

@@ -42,7 +42,9 @@ static bool read_records(gzFile file, void *context, grd_error *error) {
     uint8_t labels[2];
     int count = 0;
     for (; gzread(file, labels, 1) == 1; count++) {
-        if (!grd_images_grow(images, error)) return false;
+        if (!grd_images_grow(images, error) ||
+            (count % 1024 == 1023 && !grd_check_stream(file, error)))
+            return false;
         if (!grd_read_exactly(file, labels + 1, (size_t)label_bytes - 1, error) ||
             !grd_read_exactly(file, images->pixels + (size_t)images->count * PIXELS, PIXELS, error))
             return GRD_FAIL(error, "%s, or not a series of %d-byte records", error->message,
@@ -104,7 +106,7 @@ static bool take_values(const reading *r, grd_bytes pickle, const char *wanted, 
         if (!grd_pickle_next(pickle, &at, &token, error)) return false;
         if (key_after(token, NULL) || strcmp(key, wanted) != 0) {
             key = key_after(token, key);
-        } else if (strstr(key, "names")) {
+        } else if (!r->images) {
             if (token.size && !token_is(token, "latin1") && *count < r->classes &&
                 !grd_name_class(r->dataset, (*count)++, (const char *)token.bytes, token.size,
                                 error))

@@ -248,7 +248,7 @@ static bool take_rows(sheet *s, grd_images *images, grd_error *error) {
                                 "line %ld has '%.*s' in column %d; a pixel is a number from 0 to "
                                 "255, or from 0 to 1",
                                 s->table.line, grd_min(field->length, 40), field->text, i + 1);
-            to[s->places[i]] = (uint8_t)(scale * field->number + 0.5);
+            to[s->places[i]] = (uint8_t)lrint(scale * field->number);
         }
     }
     return true;

@@ -46,7 +46,7 @@ bool grd_adapt_emnist(const grd_loading *loading, const grd_member *first, grd_e
         for (int i = 0; i < images->count; i++)
             if ((images->labels[i] -= m.first_label) < 0)
                 return GRD_FAIL(error, "EMNIST's letters count from 1, and it has a label of 0");
-        if (images->count) transpose(images);
+        if (images->count && images->shape.height == images->shape.width) transpose(images);
     }
     for (int c = 0; m.first_label && c < 26; c++)
         if (!grd_name_class(dataset, c, &(char){(char)('A' + c)}, 1, error)) return false;

@@ -54,16 +54,18 @@ bool grd_fit_image(const uint8_t *pixels, grd_shape shape, uint8_t *fitted, grd_
 }
 
 // Some must be left for the model.
-bool grd_check_room(size_t count, grd_shape shape, grd_error *error) {
+bool grd_check_room(size_t count, grd_shape shape, bool choice, grd_error *error) {
     enum { SMALL = 1 << 26 }; // not worth asking the system about
     const double bytes = (double)count * (double)grd_shape_size(shape);
     const double room = bytes < SMALL ? SMALL : 0.75 * (double)grd_memory_available();
-    return bytes <= room ||
-           GRD_FAIL(error,
-                    "%zu images of %s need %.0f MB, and there is room for %.0f MB; --image-size %d "
-                    "would fit",
-                    count, grd_shape_text(shape).text, bytes / 1e6, room / 1e6,
-                    grd_max((int)sqrt(0.9 * room / (double)count / shape.channels), 1));
+    if (bytes <= room) return true;
+    grd_error_set(error, GRD_FAILED,
+                  "%zu images of %s need %.0f MB of memory, and there is room for %.0f MB", count,
+                  grd_shape_text(shape).text, bytes / 1e6, room / 1e6);
+    if (choice)
+        grd_append(error->message, sizeof error->message, "; --image-size %d would fit",
+                   grd_max((int)sqrt(0.9 * room / (double)count / shape.channels), 1));
+    return false;
 }
 
 typedef struct {
@@ -105,7 +107,7 @@ bool grd_fit_dataset(grd_dataset *dataset, const grd_data_options *options, grd_
     bool fitted = grd_device_open(&device, options->threads, error) &&
                   grd_check_room((size_t)dataset->train.count + dataset->validation.count +
                                      dataset->test.count,
-                                 target, error);
+                                 target, true, error);
     for (int part = 0; fitted && part < GRD_NO_PART; part++)
         fitted = fit_part(grd_part_of(dataset, (grd_part)part), target, &device, error);
     return fitted;

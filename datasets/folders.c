@@ -150,7 +150,7 @@ static bool make_room(const album *a, grd_error *error) {
         counts[p->part] += is_usable(p);
     for (int part = 0; part < GRD_NO_PART; part++) all += counts[part];
     const bool holds_out = all == counts[GRD_TRAIN]; // which copies a fifth
-    if (!grd_check_room(all + (holds_out ? all / 5 : 0), a->shape, error)) return false;
+    if (!grd_check_room(all + (holds_out ? all / 5 : 0), a->shape, true, error)) return false;
     for (int part = 0; part < GRD_NO_PART; part++) {
         grd_images *images = grd_part_of(a->loading->dataset, (grd_part)part);
         images->shape = a->shape;

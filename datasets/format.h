@@ -95,8 +95,8 @@ bool grd_make_planar(grd_images *images, grd_error *error);
 // Crops the middle to the target's proportions, and resizes it. Grey and colour convert both ways.
 bool grd_fit_image(const uint8_t *pixels, grd_shape shape, uint8_t *fitted, grd_shape target);
 
-// Refuses more images of this shape than memory holds, with a size that would fit.
-bool grd_check_room(size_t count, grd_shape shape, grd_error *error);
+// Refuses more images than memory holds. If their shape is a `choice`, it gives one that would fit.
+bool grd_check_room(size_t count, grd_shape shape, bool choice, grd_error *error);
 
 // To the size and channels that the options ask for.
 bool grd_fit_dataset(grd_dataset *dataset, const grd_data_options *options, grd_error *error);

@@ -127,7 +127,7 @@ static bool take_images(const array *a, grd_images *images, grd_error *error) {
             size_t at = images->count * a->strides[0] + row / shape.height * strides[0] +
                         row % shape.height * strides[1];
             for (int x = 0; x < shape.width; x++, at += strides[2])
-                *to++ = plain ? a->values[at] : (uint8_t)(scale * number_at(a, at) + 0.5);
+                *to++ = plain ? a->values[at] : (uint8_t)lrint(scale * number_at(a, at));
         }
     return true;
 }

@@ -37,7 +37,7 @@ bool grd_images_reserve(grd_images *images, size_t count, grd_error *error) {
     if (count > GRD_MAX_IMAGES)
         return GRD_FAIL(error, "%zu images are over the limit of %d", count, GRD_MAX_IMAGES);
     if (count > (size_t)images->count &&
-        !grd_check_room(count - images->count, images->shape, error))
+        !grd_check_room(count - images->count, images->shape, false, error))
         return false;
     uint8_t *pixels = realloc(images->pixels, grd_larger(count, 1) * grd_shape_size(images->shape));
     if (pixels) images->pixels = pixels;

@@ -10,6 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { SMALL = 1 << 26 }; // bytes that need no check
+enum { MOST_COMPRESSION = 500 };
+
 bool grd_is_litter(const char *name, size_t length) {
     static const char *const names[] = {"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir",
                                         "__pycache__"};
@@ -22,7 +25,10 @@ bool grd_tree_add(grd_tree *tree, const char *path, uint8_t *bytes, size_t size,
     if (tree->count == tree->capacity && tree->count < GRD_MAX_FILES) {
         const int capacity = grd_min(2 * tree->count + 64, GRD_MAX_FILES);
         grd_member *members = realloc(tree->members, sizeof *members * capacity);
-        if (members) *tree = (grd_tree){tree->root, members, tree->count, capacity};
+        if (members) {
+            tree->members = members;
+            tree->capacity = capacity;
+        }
     }
     char *copy = tree->count < tree->capacity ? strdup(path) : NULL;
     if (copy) {
@@ -59,7 +65,8 @@ static bool walk(grd_tree *tree, FTS *walker, int depth, grd_error *error) {
                             GRD_MAX_DEPTH);
         if (kind == FTS_D && (litter || entry->fts_level == depth))
             fts_set(walker, entry, FTS_SKIP);
-        if (litter || (kind == FTS_DNR && entry->fts_level == depth)) continue;
+        if (litter || (kind == FTS_DNR && depth < GRD_MAX_DEPTH))
+            continue; // a glance may pass it by
         if (kind == FTS_DNR || kind == FTS_ERR)
             return GRD_FAIL(error, "cannot read %s: %s", entry->fts_path,
                             strerror(entry->fts_errno));
@@ -165,7 +172,10 @@ bool grd_member_read(const grd_tree *tree, const grd_member *member, grd_reader 
 bool grd_check_stream(gzFile file, grd_error *error) {
     int status = Z_OK;
     gzerror(file, &status);
-    if (status == Z_OK) return true;
+    if (status == Z_OK)
+        return gztell(file) < SMALL || gztell(file) / MOST_COMPRESSION < gzoffset(file) ||
+               GRD_FAIL(error, "it unpacks to over %d times its size, which is the limit",
+                        MOST_COMPRESSION);
     return GRD_FAIL(error, "%s",
                     status == Z_ERRNO       ? strerror(errno)
                     : status == Z_MEM_ERROR ? "out of memory"
@@ -179,7 +189,7 @@ bool grd_read_exactly(gzFile file, void *bytes, size_t count, grd_error *error) 
 }
 
 bool grd_read_bytes(gzFile file, void *context, grd_error *error) {
-    enum { SMALL = 1 << 26 }; // not worth asking the system about
+
     grd_bytes *bytes = context;
     for (size_t capacity = 1 << 16;; capacity *= 2) {
         if (capacity > SMALL && capacity > grd_memory_available())
@@ -190,6 +200,7 @@ bool grd_read_bytes(gzFile file, void *context, grd_error *error) {
         bytes->data = data;
         bytes->size += gzfread(data + bytes->size, 1, capacity - bytes->size, file);
         data[bytes->size] = '\0';
-        if (bytes->size < capacity) return grd_check_stream(file, error);
+        if (!grd_check_stream(file, error)) return false;
+        if (bytes->size < capacity) return true;
     }
 }

@@ -52,7 +52,7 @@ bool grd_member_read(const grd_tree *tree, const grd_member *member, grd_reader 
 
 // For readers. Reaching the end makes zlib check its checksum.
 bool grd_read_exactly(gzFile file, void *bytes, size_t count, grd_error *error);
-bool grd_check_stream(gzFile file, grd_error *error);
+bool grd_check_stream(gzFile file, grd_error *error); // also that it is no gzip bomb
 
 // All that is left, with a zero after it. Start from {0}, and free the data even if it fails.
 typedef struct {

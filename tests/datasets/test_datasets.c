@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <unistd.h>
+#include <zlib.h>
 
 static grd_dataset *open_dataset(const char *what, const char *folder) {
     grd_dataset *dataset = grd_dataset_open(what, &(grd_data_options){.folder = folder}, &error);
@@ -127,6 +128,17 @@ static void a_wrong_or_missing_file_is_named(void **state) {
     assert_refused("ten", "ten", "lacks data_batch_5.bin");
 }
 
+static void a_gzip_bomb_is_refused(void **state) {
+    (void)state;
+    static const char zeros[1 << 20];
+    gzFile file = gzopen("test.bin", "wb");
+    for (int i = 0; i < 80; i++) gzwrite(file, zeros, sizeof zeros);
+    gzclose(file);
+    assert_int_equal(link("test.bin", "a.csv.gz"), 0);
+    assert_refused("./a.csv.gz", "a.csv.gz", "over 500 times its size");
+    assert_refused(".", "test.bin", "over 500 times its size");
+}
+
 static void subsets_are_stratified_disjoint_and_seeded(void **state) {
     (void)state;
     enum { COUNT = 500, CLASSES = 7 };
@@ -247,6 +259,7 @@ int main(void) {
                                        IN_SCRATCH_FOLDER(class_names_survive_a_windows_editor),
                                        IN_SCRATCH_FOLDER(a_file_cut_anywhere_is_named),
                                        IN_SCRATCH_FOLDER(a_wrong_or_missing_file_is_named),
+                                       IN_SCRATCH_FOLDER(a_gzip_bomb_is_refused),
                                        cmocka_unit_test(subsets_are_stratified_disjoint_and_seeded),
                                        cmocka_unit_test(resized_crops_and_cutouts_are_as_described),
                                        IN_SCRATCH_FOLDER(batches_are_normalised_crops_and_flips)};
