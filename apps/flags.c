@@ -52,12 +52,12 @@ static bool refuse_flag(const flag_list *flags, const char *word, grd_error *err
 static bool take_flag(arguments *args, const flag_list *flags, int index, const char *next,
                       grd_error *error) {
     const grd_option *option = flags->options[index];
-    char usual[32] = "true";
-    const char *text = option->type == GRD_SWITCH ? usual : optarg;
-    if (!text && next && *next != '-') text = next, optind++;
-    if (!text)
-        snprintf(usual, sizeof usual, "%.*s", (int)strcspn(option->range, "|"), option->range),
-            text = usual;
+    char usual[32] = "true"; // what a flag means alone
+    if (option->type & GRD_BARE)
+        snprintf(usual, sizeof usual, "%.*s", (int)strcspn(option->range, "|"), option->range);
+    const bool takes_next = option->type & GRD_BARE && !optarg && next && *next != '-';
+    const char *text = takes_next ? next : option->type != GRD_SWITCH && optarg ? optarg : usual;
+    optind += takes_next;
     if (strncmp(text, "--", 2) == 0) return GRD_REFUSE(error, "--%s needs a value", option->name);
     if (index < flags->run_options)
         return grd_config_set(&args->config, option->name, text, GRD_FLAG, error);

@@ -199,8 +199,10 @@ static bool load(const grd_loading *loading, const grd_member *first, grd_error 
                              error))
             return false;
         if (i > 0) most = grd_max(most, r.images->count - before);
-        if (i > 0 && r.images->count - before < fewest)
-            shortest = member, fewest = r.images->count - before;
+        if (i > 0 && r.images->count - before < fewest) {
+            shortest = member;
+            fewest = r.images->count - before;
+        }
     }
     if (shortest && fewest < most)
         return GRD_FAIL(

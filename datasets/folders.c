@@ -157,8 +157,10 @@ static bool make_room(const album *a, grd_error *error) {
         if (!grd_images_reserve(images, counts[part], error)) return false;
         uint8_t *pixels = images->pixels;
         for (picture *p = a->pictures; p < a->pictures + a->count; p++)
-            if (is_usable(p) && p->part == (grd_part)part)
-                p->pixels = (pixels += grd_shape_size(a->shape)) - grd_shape_size(a->shape);
+            if (is_usable(p) && p->part == (grd_part)part) {
+                p->pixels = pixels;
+                pixels += grd_shape_size(a->shape);
+            }
     }
     return true;
 }

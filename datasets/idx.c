@@ -84,8 +84,7 @@ static bool read_images(gzFile file, void *context, grd_error *error) {
         const int count = grd_min((int)dims[0], 2 * images->count + 1);
         const bool keeps_promise =
             size * images->count > 1 << 24; // so far; else it may be cut short
-        if ((keeps_promise &&
-             !grd_check_room(dims[0] - images->count, images->shape, false, error)) ||
+        if ((keeps_promise && !grd_check_room(dims[0], images->shape, false, error)) ||
             !grd_images_reserve(images, count, error) ||
             !grd_read_exactly(file, images->pixels + size * images->count,
                               size * (count - images->count), error))

@@ -33,8 +33,10 @@ static char choose_delimiter(const char *text) {
     for (int i = 0; i < 50 && *text; i++, text += strspn(text, "\r\n")) {
         const size_t size = strcspn(text, "\r\n");
         longest = grd_larger(longest, size);
-        if (*text != '#' && 8 * size >= longest && strcspn(text, "0123456789") < size)
-            line = text, length = size;
+        if (*text != '#' && 8 * size >= longest && strcspn(text, "0123456789") < size) {
+            line = text;
+            length = size;
+        }
         text += size;
     }
     const int commas = count_in(line, length, ',');

@@ -8,6 +8,7 @@ set_target_properties(rmsprop outdated PROPERTIES PREFIX "")
 # The program, with calls that can be made to fail.
 add_executable(faulty faults.c $<TARGET_OBJECTS:apps>)
 target_link_libraries(faulty libgradus)
+set_target_properties(faulty PROPERTIES ENABLE_EXPORTS ON)
 foreach(call malloc calloc realloc strdup asprintf mmap mkdir rename fflush fsync fopen)
   target_link_options(faulty PRIVATE -Wl,--wrap=${call})
 endforeach()

@@ -1,7 +1,9 @@
 // Linked into a copy of the program, in place of the C library's calls that can fail for lack of
 // memory or space. Call number $GRADUS_FAULT, from 1, fails, and leaves a file named "faulted".
+// With $GRADUS_SIGNAL as "SIGNAL N", the signal of that number arrives at the Nth flush.
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -32,8 +34,16 @@ FALLIBLE(void *, mmap, (void *at, size_t size, int access, int flags, int file, 
          (at, size, access, flags, file, offset), ENOMEM, MAP_FAILED)
 FALLIBLE(int, mkdir, (const char *path, mode_t mode), (path, mode), ENOSPC, -1)
 FALLIBLE(int, rename, (const char *from, const char *to), (from, to), ENOSPC, -1)
-FALLIBLE(int, fflush, (FILE * file), (file), ENOSPC, EOF)
 FALLIBLE(int, fsync, (int file), (file), ENOSPC, -1)
+
+int __real_fflush(FILE *file);
+int __wrap_fflush(FILE *file) {
+    static atomic_long flushes;
+    char *rest = getenv("GRADUS_SIGNAL");
+    const long number = rest ? strtol(rest, &rest, 10) : 0;
+    if (rest && ++flushes == strtol(rest, NULL, 10)) raise((int)number);
+    return fails(ENOSPC) ? EOF : __real_fflush(file);
+}
 
 FILE *__real_fopen(const char *path, const char *mode);
 FILE *__wrap_fopen(const char *path, const char *mode) {

@@ -50,12 +50,12 @@ static bool lock(grd_run_folder *folder, grd_error *error) {
            GRD_FAIL(error, "another process is training in %s", folder->path.text);
 }
 
-// An empty metrics.csv is only a lock.
+// An empty log is from a run that never began.
 static bool check_unused(const grd_run_folder *folder, grd_error *error) {
     struct stat status;
     for (int file = 0; file < GRD_RUN_FILES; file++)
         if (stat(path_of(folder, (grd_run_file)file).text, &status) == 0 &&
-            (file != GRD_METRICS_FILE || status.st_size > 0))
+            ((file != GRD_METRICS_FILE && file != GRD_TRACE_FILE) || status.st_size > 0))
             return GRD_FAIL(
                 error,
                 "%s already holds a run's %s; give --out another folder, or go on with --resume",
@@ -80,8 +80,8 @@ static int64_t keep_rows(FILE *log, int64_t last) {
     return ftruncate(fileno(log), kept) == 0 && fseek(log, 0, SEEK_END) == 0 ? reached : -1;
 }
 
-static bool open_metrics(const grd_run_folder *folder, const grd_progress *progress,
-                         grd_error *error) {
+static bool start_metrics(const grd_run_folder *folder, const grd_progress *progress,
+                          grd_error *error) {
     const int64_t epochs = keep_rows(folder->metrics, progress->epochs_done);
     if (progress->epochs_done > 0 && epochs < progress->epochs_done)
         return GRD_FAIL(error,
@@ -95,17 +95,27 @@ static bool open_metrics(const grd_run_folder *folder, const grd_progress *progr
     return fflush(folder->metrics) == 0 || cannot_write(folder, GRD_METRICS_FILE, error);
 }
 
-static bool open_trace(grd_run_folder *folder, const grd_run *run, const grd_progress *progress,
-                       grd_error *error) {
+// The file is there before config.json, since it alone tells --resume to go on tracing.
+static bool open_trace(grd_run_folder *folder, const grd_run *run, grd_error *error) {
     if (!run->learner.rules.traced) return true;
     folder->trace = fopen(path_of(folder, GRD_TRACE_FILE).text, "a+e");
-    if (!folder->trace) return cannot_write(folder, GRD_TRACE_FILE, error);
-    if (keep_rows(folder->trace, progress->steps) >= 0) return true;
+    return folder->trace || cannot_write(folder, GRD_TRACE_FILE, error);
+}
+
+static void start_trace(const grd_run_folder *folder, const grd_run *run,
+                        const grd_progress *progress) {
+    if (!folder->trace || keep_rows(folder->trace, progress->steps) >= 0) return;
     fputs("step,loss,lr,grad_norm,update_norm", folder->trace);
     for (const char *const *name = grd_optimizer_trace(run->learner.optimizer)->names; *name;
          name++)
         fprintf(folder->trace, ",%s", *name);
     fputc('\n', folder->trace);
+}
+
+static bool start_logs(const grd_run_folder *folder, const grd_run *run,
+                       const grd_progress *progress, grd_error *error) {
+    if (!start_metrics(folder, progress, error)) return false;
+    start_trace(folder, run, progress);
     return true;
 }
 
@@ -115,8 +125,9 @@ bool grd_folder_create(grd_run_folder *folder, const grd_run *run, grd_error *er
     const bool created =
         config && grd_make_out_folder(&folder->path, run, "", error) &&
         check_unused(folder, error) && lock(folder, error) && check_unused(folder, error) &&
+        open_trace(folder, run, error) &&
         grd_write_file(path_of(folder, GRD_CONFIG_FILE).text, grd_write_json, config, error) &&
-        open_metrics(folder, &start, error) && open_trace(folder, run, &start, error);
+        start_logs(folder, run, &start, error);
     json_decref(config);
     return created;
 }
@@ -174,7 +185,7 @@ bool grd_folder_resume(grd_run_folder *folder, const char *path, grd_run *run,
                        grd_progress *progress, grd_error *warning, grd_error *error) {
     grd_append(folder->path.text, sizeof folder->path.text, "%s", path);
     return lock(folder, error) && restore(folder, run, progress, warning, error) &&
-           open_metrics(folder, progress, error) && open_trace(folder, run, progress, error);
+           open_trace(folder, run, error) && start_logs(folder, run, progress, error);
 }
 
 void grd_folder_close(grd_run_folder *folder) {

@@ -1,6 +1,8 @@
 // From a config's lists to cells and jobs.
 #include "train/grid.h"
 
+#include "train/results.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -118,6 +120,15 @@ static bool time_cell(grd_cell *cell, grd_run *run, timed_model *last, grd_error
     return true;
 }
 
+// By the epochs in its log.
+static double part_done(const grd_run *run) {
+    grd_log log;
+    grd_log_read(&log, grd_run_path(grd_config_text(run->config, "out"), GRD_METRICS_FILE).text,
+                 INT_MAX, &(grd_error){0});
+    grd_log_free(&log);
+    return (double)grd_min(log.rows, run->epochs - 1) / run->epochs;
+}
+
 static bool plan_job(grd_grid *grid, grd_job *job, json_t *paths, timed_model *last,
                      grd_error *error) {
     grd_job_run opened = {0};
@@ -134,6 +145,7 @@ static bool plan_job(grd_grid *grid, grd_job *job, json_t *paths, timed_model *l
         planned = time_cell(job->cell, &opened.run, last, error);
     }
     if (planned) job->seconds = grd_estimate_seconds(&opened.run, job->cell->pace);
+    if (planned && opened.resumes && !job->summary) job->done = part_done(&opened.run);
     if (planned && job->summary) grd_job_end(grid, job);
     grd_job_close(&opened);
     return planned;

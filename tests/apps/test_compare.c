@@ -69,18 +69,13 @@ static void a_killed_grid_ends_in_the_same_table(void **state) {
     (void)state;
     write_idx_samples("grey", false);
     const char *grid = "compare --data grey --optimizer sgd:lr=0.0001/0.0003,schedule-free:lr=1e-5 "
-                       "--epochs 12 --seeds 4";
+                       "--epochs 8 --seeds 3";
     gradus(0, "%s --out calm", grid);
-    const char *const stops[][2] = {
-        {"KILL", "*/*/trial-*"}, {"TERM", "*/seed-0"}, {"KILL", "*/seed-1"}};
-    for (int i = 0; i < GRD_COUNT(stops); i++) {
-        char script[512] = "";
-        grd_append(script, sizeof script,
-                   "\"$gradus\" %s --out rough & until ls rough/*/*/%s/checkpoint.safetensors || ! "
-                   "kill -0 $!; do :; done; kill -%s $!; wait $!",
-                   grid, stops[i][1], stops[i][0]);
-        assert_int_equal(shell(script), 128 + (i == 1 ? SIGTERM : SIGKILL));
-    }
+    char rough[256] = "";
+    grd_append(rough, sizeof rough, "%s --out rough", grid);
+    const int stops[][2] = {{SIGKILL, 22}, {SIGTERM, 28}, {SIGKILL, 17}};
+    for (int i = 0; i < GRD_COUNT(stops); i++)
+        assert_int_equal(gradus_until(stops[i][0], stops[i][1], rough), 128 + stops[i][0]);
     gradus(0, "%s --jobs 2 --out rough", grid);
     assert_int_equal(shell("cd calm && for f in table.* *.csv $(find . -name model.safetensors); "
                            "do cmp $f ../rough/$f || exit; done"),

@@ -31,16 +31,6 @@ static void the_bits_do_not_depend_on_the_threads(void **state) {
     }
 }
 
-// Signals the command once trace.csv has this many lines.
-static int stop_at(const char *signal, int lines, const char *command) {
-    char script[768] = "";
-    grd_append(script, sizeof script,
-               "\"$gradus\" %s & until [ \"$(cat run/trace.csv | wc -l)\" -ge %d ] || ! kill -0 "
-               "$!; do :; done; kill -%s $!; wait $!",
-               command, lines, signal);
-    return shell(script);
-}
-
 static void killed_runs_resume_to_the_same_bytes(void **state) {
     (void)state;
     write_idx_samples("grey", false);
@@ -54,8 +44,10 @@ static void killed_runs_resume_to_the_same_bytes(void **state) {
         grd_append(calm, sizeof calm, "%scalm", command);
         grd_append(command, sizeof command, "run");
         gradus(0, "%s", calm);
-        stop_at(roll(&d, 0, 1) ? "KILL" : "TERM", roll(&d, 1, 20), command);
-        stop_at("KILL", roll(&d, 20, 40), "train --resume run --threads 1");
+        const int signal = PICK(&d, SIGKILL, SIGKILL, SIGTERM);
+        assert_int_equal(gradus_until(signal, roll(&d, 2, 22), command), 128 + signal);
+        assert_int_equal(gradus_until(SIGKILL, roll(&d, 1, 22), "train --resume run --threads 1"),
+                         128 + SIGKILL);
         assert_int_equal(shell("mkdir elsewhere && mv run elsewhere/moved && cd elsewhere && "
                                "\"$gradus\" train --resume moved"),
                          0);
@@ -65,19 +57,19 @@ static void killed_runs_resume_to_the_same_bytes(void **state) {
     }
 }
 
-#define LONG_RUN "train --data grey --epochs 30 --batch-size 20 --trace --optimizer "
+#define FOUR_EPOCHS "train --data grey --epochs 4 --batch-size 20 --trace --optimizer "
 
 // Leaves a checkpoint and the one before.
 static void interrupt(const char *command) {
-    assert_int_equal(stop_at("TERM", 15, command), 128 + SIGTERM);
+    assert_int_equal(gradus_until(SIGTERM, 18, command), 128 + SIGTERM);
     assert_contains(err, "To go on:\n  gradus train --resume run");
 }
 
 static void a_damaged_checkpoint_gives_way_to_the_one_before(void **state) {
     (void)state;
     write_idx_samples("grey", false);
-    gradus(0, LONG_RUN "adam --out calm");
-    interrupt(LONG_RUN "adam --out run");
+    gradus(0, FOUR_EPOCHS "adam --out calm");
+    interrupt(FOUR_EPOCHS "adam --out run");
     size_t size = 0;
     char *bytes = read_bytes("run/checkpoint.safetensors", &size);
     dice d = {grd_key_for(0, "damage"), 0};
@@ -101,7 +93,7 @@ static void resuming_refuses_what_would_change_the_result(void **state) {
     (void)state;
     write_idx_samples("grey", false);
     assert_int_equal(shell("cp '" PLUGIN_FOLDER "/rmsprop.so' ."), 0);
-    interrupt(LONG_RUN "./rmsprop.so:alpha=0.9 --out run");
+    interrupt(FOUR_EPOCHS "./rmsprop.so:alpha=0.9 --out run");
     assert_contains(err, "--resume run --optimizer ./rmsprop.so\n");
     gradus(2, "train --resume run");
     assert_contains(err, "only from the command line");
@@ -111,9 +103,9 @@ static void resuming_refuses_what_would_change_the_result(void **state) {
     gradus(2, "%s --lr 0.5", resume);
     assert_contains(err, "optimizer was");
     assert_int_equal(
-        shell("cp -r run kept && sed -i 's/\"epochs\": 30/\"epochs\": 31/' run/config.json"), 0);
+        shell("cp -r run kept && sed -i 's/\"epochs\": 4/\"epochs\": 5/' run/config.json"), 0);
     gradus(2, "%s", resume);
-    assert_contains(err, "epochs was 30, and is now 31");
+    assert_contains(err, "epochs was 4, and is now 5");
     assert_int_equal(shell("cp kept/config.json run && cp -r grey moved && printf '\\1' | dd "
                            "of=grey/train-images-idx3-ubyte bs=1 seek=99 conv=notrunc"),
                      0);
@@ -172,13 +164,13 @@ static void odd_runs_are_well_defined(void **state) {
 static void a_closed_pipe_or_a_full_disk_harms_nothing(void **state) {
     (void)state;
     write_idx_samples("grey", false);
-    gradus(0, LONG_RUN "sgd --out calm");
-    assert_int_equal(shell("\"$gradus\" " LONG_RUN "sgd --out piped 2>&1 | true"), 0);
+    gradus(0, FOUR_EPOCHS "sgd --out calm");
+    assert_int_equal(shell("\"$gradus\" " FOUR_EPOCHS "sgd --out piped 2>&1 | true"), 0);
     assert_same_run("calm", "piped");
     assert_int_equal(shell("\"$gradus\" list --json >/dev/full"), 1);
     assert_contains(err, "cannot write to standard output");
 
-    interrupt(LONG_RUN "sgd --out run");
+    interrupt(FOUR_EPOCHS "sgd --out run");
     assert_int_equal(shell("cp -r run kept; ulimit -f 100; \"$gradus\" train --resume run"), 1);
     assert_contains(err, "File too large");
     assert_true(files_match("run/checkpoint.safetensors", "kept/checkpoint.safetensors"));

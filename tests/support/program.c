@@ -28,6 +28,14 @@ void gradus(int expected_code, const char *format, ...) {
     if (code != expected_code) FAIL("%s exited with %d: %s", script, code, err);
 }
 
+int gradus_until(int signal, int flush, const char *command) {
+    char script[1024] = "";
+    grd_append(script, sizeof script,
+               "GRADUS_SIGNAL='%d %d' '" PLUGIN_FOLDER "/faulty' %s; exit $?", signal, flush,
+               command);
+    return shell(script);
+}
+
 double printed(const char *key) {
     json_t *json = json_loads(out, 0, NULL);
     const json_t *value = json_object_get(json, key);

@@ -10,6 +10,10 @@ extern char *out, *err; // of the last command
 int shell(const char *script);
 void gradus(int expected_code, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+// Likewise, with a signal at one of its flushes: each row of a log is one, and so is each file,
+// just before it takes its place. Returns the exit code.
+int gradus_until(int signal, int flush, const char *command);
+
 // A number in the JSON object on standard output.
 double printed(const char *key);
 
