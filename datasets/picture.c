@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stb_image.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,9 +64,10 @@ static const char *read_header(file_bytes file, grd_shape *shape) {
     if (!stbi_info_from_memory(file.bytes, (int)file.size, &shape->width, &shape->height,
                                &shape->channels))
         return "its header is damaged, or of a kind that cannot be read";
-    shape->height = abs(shape->height); // a BMP may run downwards
-    if ((double)shape->width * shape->height > GRD_MAX_PICTURE_PIXELS)
+    const double rows = fabs((double)shape->height); // a BMP may run downwards
+    if (rows * grd_max(shape->width, 1) > GRD_MAX_PICTURE_PIXELS)
         return "it is over the limit of 200 million pixels";
+    shape->height = (int)rows;
     return shape->width > 0 && shape->height > 0 ? NULL : "it has no pixels";
 }
 
