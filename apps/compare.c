@@ -10,7 +10,7 @@
 
 typedef struct {
     int ended, failed, trials;
-    double seconds, seconds_left; // on one worker
+    double seconds_left; // on one worker
 } tally;
 
 static tally count_jobs(const grd_grid *grid) {
@@ -19,7 +19,7 @@ static tally count_jobs(const grd_grid *grid) {
         t.ended += job->state == GRD_JOB_ENDED;
         t.failed += job->state == GRD_JOB_FAILED;
         t.trials += grd_is_trial(job);
-        t.seconds += job->seconds;
+
         t.seconds_left += job->seconds * (1 - job->done);
     }
     return t;

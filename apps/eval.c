@@ -50,11 +50,11 @@ static bool match_classes(marks *m, const grd_dataset *dataset, grd_error *error
 // Ties go to the lower class, as in training.
 static void mark(marks *m, const float *logits, int truth) {
     const int classes = m->classifier->classes;
-    int best = 0, ahead = 0;
-    for (int c = 0; c < classes; c++) {
-        if (logits[c] > logits[best]) best = c;
+    const int best = grd_best_class(logits, classes);
+    int ahead = 0;
+    for (int c = 0; c < classes; c++)
         ahead += logits[c] > logits[truth] || (logits[c] == logits[truth] && c < truth);
-    }
+
     m->score = (grd_score){m->score.loss + grd_softmax(logits, classes, NULL) - logits[truth],
                            m->score.correct + (best == truth), m->score.images + 1};
     m->top5 += ahead < 5;

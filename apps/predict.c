@@ -42,9 +42,8 @@ static void load(const void *context, int index, int thread) {
 static void print_prediction(predictor *p, const char *path, const float *logits) {
     const grd_classifier *c = p->classifier;
     grd_softmax(logits, c->classes, p->probabilities);
-    int best = 0;
-    for (int i = 1; i < c->classes; i++)
-        if (logits[i] > logits[best]) best = i;
+    const int best = grd_best_class(logits, c->classes);
+
     json_t *label = json_array_get(c->class_names, best);
     if (!p->json) {
         put_plain(stdout, path);

@@ -81,10 +81,7 @@ static void forward(const grd_learner *learner, const grd_phase *phase, int batc
     const float *losses = grd_plan_values(phase->plan, phase->loss);
     const float *logits = grd_plan_values(phase->plan, learner->logits);
     for (int i = 0; i < batch; i++, logits += classes) {
-        int best = 0;
-        for (int c = 1; c < classes; c++)
-            if (logits[c] > logits[best]) best = c;
-        score->correct += best == (int)phase->labels[i];
+        score->correct += grd_best_class(logits, classes) == (int)phase->labels[i];
         score->loss += losses[i];
     }
     score->images += batch;

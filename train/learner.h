@@ -73,6 +73,14 @@ void grd_learner_observe(const grd_learner *learner, int batch);
 
 void grd_learner_evaluate(const grd_learner *learner, int batch, grd_score *score);
 
+// The class with the largest logit. Ties go to the lower class.
+static inline int grd_best_class(const float *logits, int classes) {
+    int best = 0;
+    for (int c = 1; c < classes; c++)
+        if (logits[c] > logits[best]) best = c;
+    return best;
+}
+
 // Weights, gradients, optimizer state and both plans.
 size_t grd_learner_bytes(const grd_learner *learner);
 
