@@ -105,9 +105,9 @@ static int bench(arguments *args, grd_error *error) {
     if (parse_shape(grd_spec_get(&args->own, "input"), &input, error) &&
         grd_config_set(config, "model", "resnet20", GRD_DEFAULT, error) &&
         grd_config_complete(config, error) && grd_config_optimizer(config, &learner.rules, error) &&
-        grd_learner_configure(&learner, config, (int)grd_config_number(config, "batch-size"),
-                              error) &&
-        grd_learner_build(&learner, config, input, (int)grd_number(&args->own, "classes"), error))
+        grd_learner_configure(&learner, config, input, (int)grd_number(&args->own, "classes"),
+                              (int)grd_config_number(config, "batch-size"), error) &&
+        grd_learner_build(&learner, error))
         measure(args, &learner, input);
     grd_learner_close(&learner);
     return EXIT_SUCCESS;

@@ -22,19 +22,50 @@ typedef struct {
     const char *const *run_options; // the names of those that it takes, or NULL for all of a run's
     bool takes_grid;                // then also those of a comparison
     int most_words;
+    const grd_registry *words; // that they may name, for completion
     // Returns the exit code. If it sets the error, that is printed and decides the code.
     int (*run)(arguments *args, grd_error *error);
 } command;
 
 extern const command train_command, compare_command, report_command, eval_command, predict_command,
-    probe_command, inspect_command, fetch_command, bench_command, list_command;
+    probe_command, inspect_command, fetch_command, bench_command, list_command, manual_command,
+    complete_command;
+extern const grd_registry commands;
 
-// flags.c: argv[0] is the command's name, already parsed into args->own.
+// list.c: what there is to list.
+typedef struct {
+    grd_kind kind;
+    const grd_registry *registry;
+} topic;
+
+extern const grd_registry topics;
+
+// flags.c
+enum { MAX_FLAGS = GRD_MAX_RUN_OPTIONS + GRD_MAX_OPTIONS + 1 };
+
+typedef struct {
+    const grd_option *options[MAX_FLAGS + 1]; // the run options, the command's own, --help, NULL
+    int run_options, count;
+} flag_list;
+
+flag_list flags_of(const command *c);
+
+// argv[0] is the command's name, already parsed into args->own.
 bool parse_flags(arguments *args, int argc, char **argv, grd_error *error);
-void print_help(const command *c);
 
-// Prints `label`, then the option's help and default in a wrapped column.
-void print_option(const char *label, const grd_option *option);
+// help.c
+typedef struct {
+    char text[512];
+} help_text;
+
+help_text flag_label(const grd_option *option);  // --name VALUE
+help_text key_label(const grd_option *option);   // name=
+help_text option_help(const grd_option *option); // with its default
+help_text kind_help(const grd_kind *kind);
+
+// Prints `label`, then the option's help in a wrapped column.
+void print_option(int indent, const char *label, const grd_option *option);
+void print_help(const command *c);
 
 static inline bool is_on(const arguments *args, const char *name) {
     return grd_number(&args->own, name) != 0;

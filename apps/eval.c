@@ -18,18 +18,14 @@ typedef struct {
     int *confusion;        // [true][predicted]; NULL for too many classes
 } marks;
 
-static const char *class_name(const grd_classifier *c, int index) {
-    return json_string_value(json_array_get(c->class_names, index));
-}
-
 // By name. Where one side has only numbers for names, by position.
 static bool match_classes(marks *m, const grd_dataset *dataset, grd_error *error) {
     const grd_classifier *c = m->classifier;
     json_t *numbers = json_object();
     bool model_numbered = true, data_numbered = true;
     for (int i = 0; i < c->classes; i++) {
-        json_object_set_new(numbers, class_name(c, i), json_integer(i));
-        model_numbered &= !class_name(c, i)[strspn(class_name(c, i), "0123456789")];
+        json_object_set_new(numbers, grd_class_name(c, i), json_integer(i));
+        model_numbered &= !grd_class_name(c, i)[strspn(grd_class_name(c, i), "0123456789")];
     }
     for (int i = 0; i < dataset->classes; i++)
         data_numbered &= !dataset->class_names[i][strspn(dataset->class_names[i], "0123456789")];
@@ -55,8 +51,8 @@ static void mark(marks *m, const float *logits, int truth) {
     for (int c = 0; c < classes; c++)
         ahead += logits[c] > logits[truth] || (logits[c] == logits[truth] && c < truth);
 
-    m->score = (grd_score){m->score.loss + grd_softmax(logits, classes, NULL) - logits[truth],
-                           m->score.correct + (best == truth), m->score.images + 1};
+    grd_score_add(&m->score, (grd_score){grd_softmax(logits, classes, NULL) - logits[truth],
+                                         best == truth, 1});
     m->top5 += ahead < 5;
     m->counts[truth]++;
     m->correct[truth] += best == truth;
@@ -70,11 +66,12 @@ static bool mark_part(marks *m, const grd_dataset *dataset, const grd_images *im
         if (m->class_of[images->labels[i]] < 0)
             return GRD_FAIL(
                 error, "the data has the class '%s', and the model does not; its first is '%s'",
-                dataset->class_names[images->labels[i]], class_name(c, 0));
+                dataset->class_names[images->labels[i]], grd_class_name(c, 0));
     progress_bar bar = start_bar();
     for (int first = 0; first < images->count; first += c->max_batch) {
         const int count = grd_min(c->max_batch, images->count - first);
-        const float *logits = grd_classify(c, images, first, count);
+        const float *logits =
+            grd_classifier_run(c, grd_batch_part(grd_batch_of_images(images), first, count));
         for (int i = 0; i < count; i++)
             mark(m, logits + (size_t)i * c->classes, m->class_of[images->labels[first + i]]);
         show_bar(&bar, "evaluating", (double)(first + count) / images->count, "");
@@ -90,8 +87,8 @@ static void print_as_json(const marks *m) {
     json_t *list = json_array(), *matrix = m->confusion ? json_array() : NULL;
     for (int c = 0; c < classes; c++) {
         json_array_append_new(list,
-                              json_pack("{sssiso}", "name", class_name(m->classifier, c), "images",
-                                        m->counts[c], "accuracy",
+                              json_pack("{sssiso}", "name", grd_class_name(m->classifier, c),
+                                        "images", m->counts[c], "accuracy",
                                         grd_json_measure(percent(m->correct[c], m->counts[c]))));
         json_t *row = matrix ? json_array() : NULL;
         for (int other = 0; row && other < classes; other++)
@@ -113,7 +110,7 @@ static void print_as_table(const marks *m) {
               columns = classes <= LARGEST_PRINTED_MATRIX ? classes : 0;
     int width = 5, digits = 2;
     for (int c = 0; c < classes; c++) {
-        width = grd_max(width, text_width(class_name(classifier, c)));
+        width = grd_max(width, text_width(grd_class_name(classifier, c)));
         digits = grd_max(digits, snprintf(NULL, 0, "%d", m->counts[c]));
     }
     if (columns) printf("%*s  predicted as\n", width + 23, "");
@@ -122,9 +119,9 @@ static void print_as_table(const marks *m) {
     for (int c = 0; c < classes; c++) {
         if (m->counts[c] == 0) continue;
         printf("\n%5d ", c);
-        put_plain(stdout, class_name(classifier, c));
-        printf("%*s %7d %7.2f%% ", width - text_width(class_name(classifier, c)), "", m->counts[c],
-               percent(m->correct[c], m->counts[c]));
+        put_plain(stdout, grd_class_name(classifier, c));
+        printf("%*s %7d %7.2f%% ", width - text_width(grd_class_name(classifier, c)), "",
+               m->counts[c], percent(m->correct[c], m->counts[c]));
         for (int other = 0; other < columns; other++)
             printf(" %*d", digits, m->confusion[c * classes + other]);
     }
@@ -136,10 +133,10 @@ static void print_as_table(const marks *m) {
 // Data without a test part is all new to the model, unless it is what the model was trained on.
 static bool marks_all(const grd_classifier *c, const grd_dataset *dataset,
                       const grd_config *config) {
-    char fingerprint[32] = "";
     if (!dataset->held_out) return false;
-    grd_append(fingerprint, sizeof fingerprint, "crc32:%08x", grd_dataset_fingerprint(dataset));
-    const bool same = strcmp(fingerprint, grd_json_text(c->summary, "data_fingerprint")) == 0;
+    json_t *fingerprint = grd_json_crc(grd_dataset_fingerprint(dataset));
+    const bool same = json_equal(fingerprint, json_object_get(c->summary, "data_fingerprint"));
+    json_decref(fingerprint);
     if (same)
         fputs(
             "gradus: this is the run's own data, so only the part that it held out is evaluated\n",
@@ -194,7 +191,7 @@ static int eval(arguments *args, grd_error *error) {
     if (args->word_count == 0)
         grd_error_set(error, GRD_BAD_USAGE,
                       "name a run folder or a weights file, as in 'gradus eval runs/first'");
-    else if (grd_classifier_open(&classifier, args->words[0], &args->config, error) &&
+    else if (grd_classifier_load(&classifier, args->words[0], &args->config, error) &&
              (dataset = open_data(&args->config, error))) {
         note_precision(classifier.precision, &args->config);
         evaluate(args, &classifier, dataset, error);

@@ -27,5 +27,6 @@ const command fetch_command = {
     .examples =
         "  gradus fetch cifar10\n  gradus fetch mnist fashion-mnist --data-dir /scratch/data\n",
     .run_options = (const char *const[]){"data-dir", "mirror", NULL},
+    .words = &grd_datasets,
     .most_words = INT_MAX,
     .run = fetch};

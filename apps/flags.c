@@ -1,4 +1,4 @@
-// Flags and --help, both from the option tables.
+// Flags, from the option tables.
 #include "apps/command.h"
 
 #include "src/base.h"
@@ -6,25 +6,21 @@
 #include <getopt.h>
 #include <string.h>
 
-enum { MAX_FLAGS = GRD_MAX_RUN_OPTIONS + GRD_MAX_OPTIONS + 1, FIRST_CODE = 256 };
-enum { HELP_COLUMN = 28, LINE_WIDTH = 100 };
+enum { FIRST_CODE = 256 };
 
 static const grd_option help_option = {"help", GRD_SWITCH, NULL, NULL, "show this text"};
 
-typedef struct {
-    const grd_option *options[MAX_FLAGS + 1]; // the run options, the command's own, --help, NULL
-    int run_options, count;
-} flag_list;
+static bool takes(const command *c, int index) {
+    if (c->run_options)
+        return grd_find_name("", grd_run_options[index].name, grd_word_at, c->run_options,
+                             &(grd_error){0}) >= 0;
+    return c->takes_grid ? index != grd_option_index("resume") : index < grd_option_index("seeds");
+}
 
-static flag_list flags_of(const command *c) {
+flag_list flags_of(const command *c) {
     flag_list flags = {0};
-    const grd_option *const grid = &grd_run_options[grd_option_index("seeds")]; // follows --resume
-    for (const grd_option *option = grd_run_options; option->name; option++)
-        if (c->run_options
-                ? grd_find_name("", option->name, grd_word_at, c->run_options, &(grd_error){0}) >= 0
-            : c->takes_grid ? option != grid - 1
-                            : option < grid)
-            flags.options[flags.count++] = option;
+    for (int i = 0; grd_run_options[i].name; i++)
+        if (takes(c, i)) flags.options[flags.count++] = &grd_run_options[i];
     flags.run_options = flags.count;
     for (const grd_option *option = c->kind.options; option && option->name; option++)
         flags.options[flags.count++] = option;
@@ -93,38 +89,4 @@ bool parse_flags(arguments *args, int argc, char **argv, grd_error *error) {
         else if (!take_flag(args, &flags, code - FIRST_CODE, argv[optind], error))
             return false;
     }
-}
-
-void print_option(const char *label, const grd_option *option) {
-    int column = printf("%s", label);
-    char text[512] = "";
-    grd_append(text, sizeof text, "%s", option->help);
-    if (option->initial && option->type != GRD_SWITCH)
-        grd_append(text, sizeof text, " (default %s)", option->initial);
-    for (char *rest = text; rest;) {
-        const char *word = strsep(&rest, " ");
-        if (column + (int)strlen(word) >= LINE_WIDTH || (word == text && column > HELP_COLUMN))
-            column = printf("\n") - 1;
-        column += printf("%*s%s", grd_max(HELP_COLUMN - column, 0) + 1, "", word);
-    }
-    putchar('\n');
-}
-
-void print_help(const command *c) {
-    printf("gradus %s: %s\n\nUsage: gradus %s %s\n\n", c->kind.name, c->kind.help, c->kind.name,
-           c->usage);
-    const flag_list flags = flags_of(c);
-    for (int i = 0; i < flags.count; i++) {
-        const grd_option *option = flags.options[i];
-        const grd_option_type type = grd_item_type(option);
-        const char *value = option->type & GRD_SIZES ? "SIZE"
-                            : type == GRD_INTEGER    ? "N"
-                            : type == GRD_REAL       ? "X"
-                                                     : option->range;
-        char label[128] = "";
-        grd_append(label, sizeof label, "  --%s %s%s", option->name, value ? value : "",
-                   (option->type & (GRD_LIST | GRD_SIZES)) == GRD_LIST ? ",..." : "");
-        print_option(label, option);
-    }
-    printf("\nExamples:\n%s", c->examples);
 }

@@ -96,12 +96,12 @@ static void print_as_json(const findings *f) {
         json_array_append_new(mean, grd_json_measure(f->normalisation.mean[c]));
         json_array_append_new(std, grd_json_measure(f->normalisation.std[c]));
     }
-    json_t *result = json_pack("{ss ss si si si sb so so so so ss}", "format", d->format, "shape",
-                               grd_shape_text(d->train.shape).text, "train", d->train.count,
-                               "validation", d->validation.count, "test", d->test.count, "held_out",
-                               d->held_out, "mean", mean, "std", std, "data_fingerprint",
-                               json_sprintf("crc32:%08x", grd_dataset_fingerprint(d)), "classes",
-                               classes, "sheet", grd_as_utf8(f->sheet.text).text);
+    json_t *result =
+        json_pack("{ss ss si si si sb so so so so ss}", "format", d->format, "shape",
+                  grd_shape_text(d->train.shape).text, "train", d->train.count, "validation",
+                  d->validation.count, "test", d->test.count, "held_out", d->held_out, "mean", mean,
+                  "std", std, "data_fingerprint", grd_json_crc(grd_dataset_fingerprint(d)),
+                  "classes", classes, "sheet", grd_as_utf8(f->sheet.text).text);
     print_json(result);
     json_decref(result);
 }
@@ -173,5 +173,6 @@ const command inspect_command = {
     .run_options =
         (const char *const[]){"data", "data-dir", "data-part", "labels", "row-shape", "image-size",
                               "channels", "mirror", "threads", "out", NULL},
+    .words = &grd_datasets,
     .most_words = 1,
     .run = inspect};

@@ -7,27 +7,26 @@
 
 #include <stdlib.h>
 
-static const char *const topics[] = {"optimizers", "models",  "schedules",
-                                     "datasets",   "recipes", NULL};
-static const grd_registry *const registries[] = {&grd_optimizers, &grd_models, &grd_schedules,
-                                                 &grd_datasets, &grd_recipes};
+static const topic all_topics[] = {{{.name = "optimizers"}, &grd_optimizers},
+                                   {{.name = "models"}, &grd_models},
+                                   {{.name = "schedules"}, &grd_schedules},
+                                   {{.name = "datasets"}, &grd_datasets},
+                                   {{.name = "recipes"}, &grd_recipes}};
+
+static const grd_kind *topic_at(int index) {
+    return index < GRD_COUNT(all_topics) ? &all_topics[index].kind : NULL;
+}
+
+const grd_registry topics = {.noun = "topic", .at = topic_at};
 
 static void print_options(const grd_option *options) {
-    for (; options && options->name; options++) {
-        char label[128] = "";
-        const char *value = options->type == GRD_SWITCH   ? "true"
-                            : options->type == GRD_CHOICE ? options->range
-                                                          : "";
-        grd_append(label, sizeof label, "    %s=%s", options->name, value);
-        print_option(label, options);
-    }
+    for (; options && options->name; options++) print_option(4, key_label(options).text, options);
 }
 
 static void print_registry(const grd_registry *registry) {
     for (int i = 0; registry->at(i); i++) {
         const grd_kind *kind = registry->at(i);
-        printf("%-15s %s%s%s\n", kind->name, kind->help, kind->defaults ? "; " : "",
-               kind->defaults ? kind->defaults : "");
+        printf("%-15s %s\n", kind->name, kind_help(kind).text);
         print_options(kind->options);
     }
     if (!registry->common) return;
@@ -52,21 +51,22 @@ static json_t *registry_json(const grd_registry *registry, grd_error *error) {
 }
 
 static int list(arguments *args, grd_error *error) {
-    const char *topic = args->words[0];
-    const int only = topic ? grd_find_name("topic", topic, grd_word_at, topics, error) : -1;
-    if (topic && only < 0) return EXIT_USAGE;
+    const topic *only =
+        args->word_count ? (const topic *)grd_find_kind(&topics, args->words[0], error) : NULL;
+    const topic *const end = all_topics + GRD_COUNT(all_topics);
+    if (args->word_count && !only) return EXIT_USAGE;
     if (is_on(args, "json")) {
-        json_t *result = topic ? registry_json(registries[only], error) : json_object();
-        for (int i = 0; !topic && topics[i]; i++)
-            json_object_set_new(result, topics[i], registry_json(registries[i], error));
+        json_t *result = only ? registry_json(only->registry, error) : json_object();
+        for (const topic *t = all_topics; !only && t < end; t++)
+            json_object_set_new(result, t->kind.name, registry_json(t->registry, error));
         print_json(result);
         json_decref(result);
-    } else if (topic) {
-        print_registry(registries[only]);
+    } else if (only) {
+        print_registry(only->registry);
     } else {
-        for (int i = 0; topics[i]; i++) {
-            printf("%s== %s ==\n", i ? "\n" : "", topics[i]);
-            print_registry(registries[i]);
+        for (const topic *t = all_topics; t < end; t++) {
+            printf("%s== %s ==\n", t > all_topics ? "\n" : "", t->kind.name);
+            print_registry(t->registry);
         }
     }
     return EXIT_SUCCESS;
@@ -83,4 +83,5 @@ const command list_command = {
     .examples = "  gradus list optimizers\n  gradus list models --json\n",
     .run_options = (const char *const[]){NULL},
     .most_words = 1,
+    .words = &topics,
     .run = list};

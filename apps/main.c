@@ -7,20 +7,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {
-    &train_command, &compare_command, &report_command, &eval_command,  &predict_command,
-    &probe_command, &inspect_command, &fetch_command,  &bench_command, &list_command};
+static const command *const all_commands[] = {
+    &train_command,   &compare_command, &report_command,  &eval_command,
+    &predict_command, &probe_command,   &inspect_command, &fetch_command,
+    &bench_command,   &list_command,    &manual_command,  &complete_command};
 
 static const grd_kind *command_at(int index) {
-    return index < GRD_COUNT(commands) ? &commands[index]->kind : NULL;
+    return index < GRD_COUNT(all_commands) ? &all_commands[index]->kind : NULL;
+}
+
+const grd_registry commands = {.noun = "command", .at = command_at};
+
+static void print_version(grd_isa isa) {
+    printf("gradus %s (%s)\n", GRD_VERSION, grd_isa_name(isa));
+    printf("archives   %s\n", GRD_HAS_LIBARCHIVE ? "yes" : "no; it was built without libarchive");
+    printf("downloads  %s\n", GRD_HAS_CURL ? "yes" : "no; it was built without libcurl and libmd");
 }
 
 static void print_overview(FILE *to) {
     fputs("Gradus trains neural networks on the CPU, to compare optimizers.\n\n"
           "Usage: gradus COMMAND [OPTIONS]\n\n",
           to);
-    for (int i = 0; i < GRD_COUNT(commands); i++)
-        fprintf(to, "  %-8s %s\n", commands[i]->kind.name, commands[i]->kind.help);
+    for (int i = 0; i < GRD_COUNT(all_commands); i++)
+        fprintf(to, "  %-8s %s\n", all_commands[i]->kind.name, all_commands[i]->kind.help);
     fputs(
         "\nExamples:\n"
         "  gradus train --data cifar10 --model resnet20 --optimizer sgdf\n"
@@ -38,10 +47,9 @@ static bool is_dry_run(const grd_spec *own) {
 }
 
 static int run_command(int argc, char **argv, grd_error *error) {
-    static const grd_registry registry = {.noun = "command", .at = command_at};
     arguments args = {.words = grd_alloc((size_t)argc, sizeof(char *), error), .argv = argv};
     int code = EXIT_SUCCESS;
-    if (args.words && grd_spec_parse(&args.own, &registry, argv[0], error) &&
+    if (args.words && grd_spec_parse(&args.own, &commands, argv[0], error) &&
         parse_flags(&args, argc, argv, error)) {
         const command *c = (const command *)args.own.kind;
         if (!is_dry_run(&args.own)) args.config.on_download = show_download;
@@ -68,7 +76,7 @@ static int run(int argc, char **argv, grd_error *error) {
     else if (!grd_names_match(argv[1], "version"))
         return run_command(argc - 1, argv + 1, error);
     else if (grd_device_open(&device, 0, error))
-        printf("gradus %s (%s)\n", GRD_VERSION, grd_isa_name(device.isa));
+        print_version(device.isa);
     return EXIT_SUCCESS;
 }
 

@@ -68,9 +68,9 @@ static void predict_all(predictor *p) {
     const grd_classifier *c = p->classifier;
     if (p->json) putchar('[');
     for (; p->first < p->files.count; p->first += c->max_batch) {
-        const int count = grd_min(c->max_batch, p->files.count - p->first);
+        const int count = p->batch.count = grd_min(c->max_batch, p->files.count - p->first);
         grd_parallel(&c->device, count, load, p);
-        const float *logits = grd_classify(c, &p->batch, 0, count);
+        const float *logits = grd_classifier_run(c, grd_batch_of_images(&p->batch));
         for (int i = 0; i < count; i++) {
             const char *path = p->files.members[p->first + i].path;
             p->failures += p->causes[i] != NULL;
@@ -88,11 +88,10 @@ static bool prepare(predictor *p, const arguments *args, grd_error *error) {
     for (int i = 1; i < args->word_count; i++)
         if (!add_files(p, args->words[i], error)) return false;
     p->batch = (grd_images){
-        c->shape, .pixels = grd_alloc((size_t)c->max_batch, grd_shape_size(c->shape), error),
-        .labels = grd_alloc((size_t)c->max_batch, sizeof(int), error)};
+        c->shape, .pixels = grd_alloc((size_t)c->max_batch, grd_shape_size(c->shape), error)};
     p->causes = grd_alloc((size_t)c->max_batch, sizeof *p->causes, error);
     p->probabilities = grd_alloc((size_t)c->classes, sizeof(double), error);
-    return p->batch.pixels && p->batch.labels && p->causes && p->probabilities;
+    return p->batch.pixels && p->causes && p->probabilities;
 }
 
 static int predict(arguments *args, grd_error *error) {
@@ -102,14 +101,14 @@ static int predict(arguments *args, grd_error *error) {
         grd_error_set(
             error, GRD_BAD_USAGE,
             "name a run and some images, as in 'gradus predict runs/first cat.jpg photos/'");
-    else if (grd_classifier_open(&classifier, args->words[0], &args->config, error) &&
+    else if (grd_classifier_load(&classifier, args->words[0], &args->config, error) &&
              prepare(&p, args, error))
         predict_all(&p);
     if (p.failures)
         grd_error_set(error, GRD_FAILED, "%d of the %d files could not be read", p.failures,
                       p.files.count);
     free(p.batch.pixels);
-    free(p.batch.labels);
+
     free(p.causes);
     free(p.probabilities);
     grd_tree_free(&p.files);

@@ -11,13 +11,13 @@ static bool open_probe(arguments *args, grd_run *run, grd_probe *probe, grd_erro
     grd_config *config = &args->config;
     if (!grd_config_set(config, "steps", "100", GRD_RECIPE, error) ||
         !grd_config_set(config, "schedule", "constant", GRD_RECIPE, error) ||
-        !grd_run_resolve(run, config, error) || !grd_run_build(run, error) ||
+        !grd_run_resolve(run, config, error) || !grd_learner_build(&run->learner, error) ||
         !grd_run_load_init(run, error))
         return false;
     const int batches = grd_config_text(config, "train-size")
                             ? run->train.count / run->learner.max_batch
                             : USUAL_BATCHES;
-    if (batches > MOST_BATCHES || run->schedule.steps > MOST_STEPS)
+    if (batches > MOST_BATCHES || run->learner.schedule.steps > MOST_STEPS)
         return GRD_REFUSE(error, "a probe takes at most %d batches and %d steps", MOST_BATCHES,
                           MOST_STEPS);
     const grd_probe_options options = {batches, (int)grd_number(&args->own, "replicas"),
@@ -29,7 +29,7 @@ static bool open_probe(arguments *args, grd_run *run, grd_probe *probe, grd_erro
 // Stops before a step whose loss is not finite.
 static void follow_path(probe_record *record) {
     const grd_probe *probe = record->probe;
-    const int steps = (int)probe->run->schedule.steps;
+    const int steps = (int)probe->run->learner.schedule.steps;
     progress_bar bar = start_bar();
     for (; record->steps < steps; record->steps++) {
         const grd_finding finding = grd_probe_step(probe, ridge_samples(record, record->steps));
@@ -61,7 +61,7 @@ static int measure(const arguments *args, probe_record *record, grd_error *error
     fprintf(stderr, "path       %s under %s at lr %g, for %s steps\n",
             grd_config_text(&args->config, "model"), learner->rules.spec.kind->name,
             grd_number(&learner->rules.spec, "lr"),
-            with_commas((double)probe->run->schedule.steps).text);
+            with_commas((double)probe->run->learner.schedule.steps).text);
     fprintf(stderr, "truth      the mean gradient of %d fixed batches of %d training images\n",
             probe->batches, learner->max_batch);
     fprintf(stderr, "estimates  %d replicas of each, on %s gradient values\n\n",
@@ -73,7 +73,7 @@ static int measure(const arguments *args, probe_record *record, grd_error *error
     else if (summary)
         print_means(record);
     json_decref(summary);
-    if (record->steps == probe->run->schedule.steps) return EXIT_SUCCESS;
+    if (record->steps == probe->run->learner.schedule.steps) return EXIT_SUCCESS;
     fprintf(stderr, "gradus: the path diverged at step %d; try a lower --lr\n", record->steps + 1);
     return EXIT_DIVERGED;
 }

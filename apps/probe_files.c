@@ -14,12 +14,12 @@ static const char *const keys[] = {"sgd", "moving-average", "classical-momentum"
 static size_t watched(const probe_record *record) { return record->probe->estimators.size; }
 
 static int steps_per_ridge(const probe_record *record) {
-    return grd_ceil_div((int)record->probe->run->schedule.steps, MOST_RIDGES);
+    return grd_ceil_div((int)record->probe->run->learner.schedule.steps, MOST_RIDGES);
 }
 
 bool open_record(probe_record *record, grd_error *error) {
     const grd_run *run = record->probe->run;
-    record->findings = grd_alloc((size_t)run->schedule.steps, sizeof(grd_finding), error);
+    record->findings = grd_alloc((size_t)run->learner.schedule.steps, sizeof(grd_finding), error);
     record->samples =
         grd_alloc(watched(record) * MOST_RIDGES * GRD_ESTIMATORS, sizeof(float), error);
     return record->findings && record->samples &&

@@ -75,7 +75,7 @@ void show_step(progress_bar *bar, const grd_run *run, const grd_progress *progre
     grd_append(figures, sizeof figures, "loss %.3f  %s images/s", grd_mean_loss(progress->train),
                with_commas((double)progress->images / progress->train_seconds).text);
     show_bar(bar, epoch_label(run, progress).text,
-             (double)progress->steps / (double)run->schedule.steps, figures);
+             (double)progress->steps / (double)run->learner.schedule.steps, figures);
 }
 
 void show_epoch(const progress_bar *bar, const grd_run *run, const grd_progress *progress) {

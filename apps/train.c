@@ -36,8 +36,8 @@ static void describe(const grd_run *run) {
     fprintf(
         stderr, "optimizer  %s: lr %g, weight decay %g, %s schedule, %s steps of %s images\n",
         learner->rules.spec.kind->name, grd_number(&learner->rules.spec, "lr"),
-        grd_number(&learner->rules.spec, "weight-decay"), run->schedule.spec.kind->name,
-        with_commas((double)run->schedule.steps).text,
+        grd_number(&learner->rules.spec, "weight-decay"), run->learner.schedule.spec.kind->name,
+        with_commas((double)run->learner.schedule.steps).text,
         with_commas(fmin((double)learner->max_batch * learner->accumulate, run->train.count)).text);
     for (int i = 0; i < learner->rules.group_count; i++) {
         const grd_group *group = &learner->rules.groups[i];
@@ -59,8 +59,8 @@ static void dry_run(grd_run *run, bool json) {
     if (json) {
         json_t *result =
             json_pack("{sIsIsIso}", "parameters", (json_int_t)grd_graph_size(learner->graph),
-                      "steps", (json_int_t)run->schedule.steps, "memory_bytes", (json_int_t)bytes,
-                      "estimated_seconds", grd_json_measure(seconds));
+                      "steps", (json_int_t)run->learner.schedule.steps, "memory_bytes",
+                      (json_int_t)bytes, "estimated_seconds", grd_json_measure(seconds));
         print_json(result);
         json_decref(result);
         return;
@@ -137,7 +137,7 @@ static int resume(const char *path, grd_run_folder *folder, grd_run *run, bool j
         return EXIT_FAILURE;
     }
     if (summary) return report(run, summary, path, json);
-    if (!grd_run_build(run, error) ||
+    if (!grd_learner_build(&run->learner, error) ||
         !grd_folder_resume(folder, path, run, &progress, &warning, error))
         return EXIT_FAILURE;
     if (warning.status != GRD_OK) fprintf(stderr, "gradus: %s\n", warning.message);
@@ -153,7 +153,8 @@ static int start(arguments *args, grd_run_folder *folder, grd_run *run, grd_erro
     grd_run_identify(run);
     if (!dry) catch_signals();
     if (stored && !dry) return resume(stored, folder, run, json, error);
-    if (!grd_run_build(run, error) || !grd_run_load_init(run, error)) return EXIT_FAILURE;
+    if (!grd_learner_build(&run->learner, error) || !grd_run_load_init(run, error))
+        return EXIT_FAILURE;
     if (!dry)
         return grd_folder_create(folder, run, error)
                    ? train_into(folder, run, &(grd_progress){.steps = 0}, json, error)

@@ -26,7 +26,7 @@ bool grd_is_archive(const grd_tree *tree, const grd_member *member) {
     return is_archive && !grd_has_suffix(member->path, ".xlsx .docx .pptx .ods .odt .pt .pth");
 }
 
-#ifdef GRD_HAS_LIBARCHIVE
+#if GRD_HAS_LIBARCHIVE
 #include <archive.h>
 #include <archive_entry.h>
 

@@ -2,6 +2,7 @@
 // Python files are pickled dictionaries, with the pixels in one array and the labels in a list.
 #include "datasets/format.h"
 #include "datasets/pickle.h"
+#include "src/spec.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,5 @@
 #include "datasets/columns.h"
+#include "src/spec.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -2,6 +2,7 @@
 #include "datasets/format.h"
 #include "datasets/known.h"
 #include "datasets/picture.h"
+#include "src/spec.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 
 #include "datasets/tree.h"
 
-#ifdef GRD_HAS_CURL
+#if GRD_HAS_CURL
 #include <curl/curl.h>
 #include <errno.h>
 #include <md5.h>

@@ -55,9 +55,10 @@ bool grd_fit_image(const uint8_t *pixels, grd_shape shape, uint8_t *fitted, grd_
 
 // Some must be left for the model.
 bool grd_check_room(size_t count, grd_shape shape, bool choice, grd_error *error) {
-    enum { SMALL = 1 << 26 }; // not worth asking the system about
+
     const double bytes = (double)count * (double)grd_shape_size(shape);
-    const double room = bytes < SMALL ? SMALL : 0.75 * (double)grd_memory_available();
+    const double room =
+        bytes < GRD_FEW_BYTES ? GRD_FEW_BYTES : 0.75 * (double)grd_memory_available();
     if (bytes <= room) return true;
     grd_error_set(error, GRD_FAILED,
                   "%zu images of %s need %.0f MB of memory, and there is room for %.0f MB", count,

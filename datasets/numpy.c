@@ -28,7 +28,7 @@ static bool parse_shape(array *a, const char *text, bool by_columns, grd_error *
     double count = 1;
     for (char *end = NULL; *text != ')'; text = end + strspn(end, "L ")) {
         text += 1 + strspn(text + 1, " ");
-        const double size = strtod(text, &end);
+        const double size = grd_strtod(text, &end);
         if (end == text && *text == ')') break;
         if (end == text || !(size >= 1 && size <= GRD_MAX_IMAGES) || a->rank == MAX_RANK ||
             !strchr(",)L", *end) || !*end)

@@ -87,7 +87,7 @@ static double number_in(const char *text, int length) {
     if (digits == length) return whole;
     for (int i = 0; i < length; i++) copy[i] = (char)(text[i] == ',' ? '.' : text[i]);
     copy[length] = '\0';
-    const double number = strtod(copy, &end);
+    const double number = grd_strtod(copy, &end);
     return *end || !isfinite(number) || strpbrk(copy, "xX") ? NAN : number;
 }
 

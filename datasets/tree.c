@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { SMALL = 1 << 26 }; // bytes that need no check
 enum { MOST_COMPRESSION = 500 };
 
 bool grd_is_litter(const char *name, size_t length) {
@@ -173,7 +172,7 @@ bool grd_check_stream(gzFile file, grd_error *error) {
     int status = Z_OK;
     gzerror(file, &status);
     if (status == Z_OK)
-        return gztell(file) < SMALL || gztell(file) / MOST_COMPRESSION < gzoffset(file) ||
+        return gztell(file) < GRD_FEW_BYTES || gztell(file) / MOST_COMPRESSION < gzoffset(file) ||
                GRD_FAIL(error, "it unpacks to over %d times its size, which is the limit",
                         MOST_COMPRESSION);
     return GRD_FAIL(error, "%s",
@@ -192,7 +191,7 @@ bool grd_read_bytes(gzFile file, void *context, grd_error *error) {
 
     grd_bytes *bytes = context;
     for (size_t capacity = 1 << 16;; capacity *= 2) {
-        if (capacity > SMALL && capacity > grd_memory_available())
+        if (capacity > GRD_FEW_BYTES && capacity > grd_memory_available())
             return GRD_FAIL(error, "it is too large for memory: over %.0f MB",
                             (double)bytes->size / 1e6);
         uint8_t *data = realloc(bytes->data, capacity + 1);

@@ -10,6 +10,8 @@
 
 enum { GRD_MAX_FILES = 20000000, GRD_MAX_DEPTH = 16 };
 
+enum { GRD_FEW_BYTES = 1 << 26 }; // not worth checking against the free memory
+
 typedef struct {
     char *path;     // from the root
     uint8_t *bytes; // if it came from an archive

@@ -1,6 +1,8 @@
 // What surrounds the rules: parameter groups, clipping, SAM, tracing and evaluation weights.
+#include "optim/optimizer.h"
 #include "optim/driver.h"
 #include "src/flat.h"
+#include "src/params.h"
 
 #include <assert.h>
 
@@ -41,11 +43,15 @@ static const grd_spec *spec_at(const grd_optimizer_options *options, int driver)
     return driver < options->group_count ? &options->groups[driver].spec : &options->spec;
 }
 
-static bool keeps_values(const grd_optimizer_options *options) {
-    bool keeps = options->traced || grd_number(&options->spec, "sam") > 0;
+bool grd_evaluates_elsewhere(const grd_optimizer_options *options) {
     for (int i = 0; i <= options->group_count; i++)
-        keeps |= grd_rule_of(spec_at(options, i))->to_evaluation != NULL;
-    return keeps;
+        if (grd_rule_of(spec_at(options, i))->to_evaluation) return true;
+    return false;
+}
+
+static bool keeps_values(const grd_optimizer_options *options) {
+    return options->traced || grd_number(&options->spec, "sam") > 0 ||
+           grd_evaluates_elsewhere(options);
 }
 
 int grd_optimizer_floats(const grd_optimizer_options *options) {

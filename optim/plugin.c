@@ -1,7 +1,7 @@
 // Users' own rules, from shared objects. One that has been loaded stays until the program ends.
-#include <gradus/rule.h>
-
+#include "optim/optimizer.h"
 #include "src/base.h"
+#include "src/spec.h"
 
 #include <ctype.h>
 #include <dlfcn.h>
@@ -33,14 +33,7 @@ static bool check_option(const grd_option *option, grd_error *error) {
     return true;
 }
 
-static bool check(const grd_plugin *plugin, grd_error *error) {
-    if (!plugin) return GRD_FAIL(error, "its source lacks the line GRD_PLUGIN(rule);");
-    if (plugin->abi != GRD_RULE_ABI)
-        return GRD_FAIL(error,
-                        "it was built for version %d of the plug-in interface, and this is "
-                        "version %d; build it again with this release's headers",
-                        plugin->abi, GRD_RULE_ABI);
-    const grd_rule *rule = plugin->rule;
+bool grd_rule_check(const grd_rule *rule, grd_error *error) {
     if (!is_word(rule->kind.name) || !rule->step)
         return GRD_FAIL(error, "its rule needs a step, and a name in letters, digits, - and _");
     if (rule->states < 0 || rule->states > GRD_MAX_STATES || rule->traces[GRD_MAX_TRACES])
@@ -52,6 +45,16 @@ static bool check(const grd_plugin *plugin, grd_error *error) {
     for (const grd_option *option = rule->kind.options; option && option->name; option++)
         if (!check_option(option, error)) return false;
     return true;
+}
+
+static bool check(const grd_plugin *plugin, grd_error *error) {
+    if (!plugin) return GRD_FAIL(error, "its source lacks the line GRD_PLUGIN(rule);");
+    if (plugin->abi != GRD_RULE_ABI)
+        return GRD_FAIL(error,
+                        "it was built for version %d of the plug-in interface, and this is "
+                        "version %d; build it again with this release's headers",
+                        plugin->abi, GRD_RULE_ABI);
+    return grd_rule_check(plugin->rule, error);
 }
 
 static const grd_rule *load(const char *path, grd_error *error) {

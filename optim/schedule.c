@@ -2,6 +2,7 @@
 #include <gradus/optim.h>
 
 #include "src/base.h"
+#include "src/spec.h"
 
 #include <math.h>
 

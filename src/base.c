@@ -1,5 +1,6 @@
 #include "src/base.h"
 
+#include <locale.h>
 #include <math.h>
 #include <omp.h>
 #include <stdarg.h>
@@ -8,11 +9,27 @@
 #include <string.h>
 #include <sys/mman.h>
 
+static locale_t c_locale(void) { return newlocale(LC_ALL_MASK, "C", (locale_t)0); }
+
+double grd_strtod(const char *text, char **end) {
+    const locale_t plain = c_locale();
+    const double number = strtod_l(text, end, plain);
+    freelocale(plain);
+    return number;
+}
+
+static void print_plainly(char *text, size_t capacity, const char *format, va_list arguments) {
+    const locale_t plain = c_locale(), hosts = uselocale(plain);
+    vsnprintf(text, capacity, format, arguments);
+    uselocale(hosts);
+    freelocale(plain);
+}
+
 void grd_error_set(grd_error *error, grd_status status, const char *format, ...) {
     grd_error fresh = {.status = status};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(fresh.message, sizeof fresh.message, format, arguments);
+    print_plainly(fresh.message, sizeof fresh.message, format, arguments);
     va_end(arguments);
     *error = fresh;
 }
@@ -21,7 +38,7 @@ void grd_append(char *text, size_t capacity, const char *format, ...) {
     const size_t length = strlen(text);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text + length, capacity - length, format, arguments);
+    print_plainly(text + length, capacity - length, format, arguments);
     va_end(arguments);
 }
 

@@ -27,6 +27,17 @@ static inline size_t grd_whole_lines(size_t floats) {
     return (floats + GRD_LINE - 1) / GRD_LINE * GRD_LINE;
 }
 
+// The arguments may include error->message, to add context to an earlier failure.
+void grd_error_set(grd_error *error, grd_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+// For `return GRD_FAIL(error, "...");` and `return GRD_REFUSE(error, "...");`.
+#define GRD_FAIL(error, ...) (grd_error_set(error, GRD_FAILED, __VA_ARGS__), false)
+#define GRD_REFUSE(error, ...) (grd_error_set(error, GRD_BAD_USAGE, __VA_ARGS__), false)
+
+// Numbers in text have a decimal point, whatever locale the host program has chosen.
+double grd_strtod(const char *text, char **end);
+
 // Appends to the string in `text`, and cuts it at the capacity.
 void grd_append(char *text, size_t capacity, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -1,6 +1,6 @@
 #include "src/op.h"
+#include "src/params.h"
 
-#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,6 +52,10 @@ grd_tensor *grd_graph_refuse(grd_graph *graph, const char *format, ...) {
 
 bool grd_usable(const grd_tensor *x) { return x && x->graph->error.status == GRD_OK; }
 
+static const char *op_name(const grd_tensor *node) {
+    return node->custom.name ? node->custom.name : node->op ? node->op->name : "input";
+}
+
 static grd_tensor *append(grd_graph *graph, grd_tensor node) {
     const grd_shape shape = node.shape;
     if (graph->error.status != GRD_OK) return NULL;
@@ -60,8 +64,8 @@ static grd_tensor *append(grd_graph *graph, grd_tensor node) {
         return grd_graph_refuse(graph,
                                 "%s: a %dx%dx%d tensor is outside the limits of 1 to %d pixels a "
                                 "side and %d values",
-                                node.op ? node.op->name : "input", shape.channels, shape.height,
-                                shape.width, GRD_MAX_SIDE, GRD_MAX_SAMPLE_SIZE);
+                                op_name(&node), shape.channels, shape.height, shape.width,
+                                GRD_MAX_SIDE, GRD_MAX_SAMPLE_SIZE);
 
     grd_tensor **tensors = realloc(graph->tensors, (size_t)(graph->count + 1) * sizeof(void *));
     if (tensors) graph->tensors = tensors;
@@ -98,7 +102,6 @@ grd_tensor *grd_graph_add(grd_tensor node) {
     node.differentiable = is_differentiable(&node);
     if (node.params[0]) {
         const char *name = node.params[0]->name;
-
         memcpy(node.owner, name, (size_t)(strrchr(name, '.') - name));
     }
     return append(graph, node);
@@ -127,6 +130,10 @@ bool grd_slide_window(grd_tensor *node, int height, int width, int stride, int p
 }
 
 grd_param *grd_graph_param(grd_graph *graph, const char *owner, const char *name, grd_param like) {
+    if (like.rank < 0 || like.rank > GRD_COUNT(like.dims)) {
+        grd_graph_refuse(graph, "%s.%s: a parameter has 0 to 4 dimensions", owner, name);
+        return NULL;
+    }
     double size = 1;
     for (int i = 0; i < like.rank; i++) size *= grd_max(like.dims[i], 0);
     if (size < 1 || size > GRD_MAX_PARAM_SIZE)
@@ -134,9 +141,8 @@ grd_param *grd_graph_param(grd_graph *graph, const char *owner, const char *name
                          size, GRD_MAX_PARAM_SIZE);
     if (snprintf(like.name, sizeof like.name, "%s.%s", owner, name) >= (int)sizeof like.name)
         grd_graph_refuse(graph, "the name %s.%s is too long", owner, name);
-    for (const grd_param *other = graph->params; other; other = other->next)
-        if (strcmp(other->name, like.name) == 0)
-            grd_graph_refuse(graph, "two parameters are named %s", like.name);
+    if (grd_graph_find(graph, like.name))
+        grd_graph_refuse(graph, "two parameters are named %s", like.name);
     if (graph->error.status != GRD_OK) return NULL;
 
     grd_param *param = grd_alloc(1, sizeof *param, &graph->error);
@@ -148,29 +154,6 @@ grd_param *grd_graph_param(grd_graph *graph, const char *owner, const char *name
     *graph->last_link = param;
     graph->last_link = &param->next;
     return param;
-}
-
-static grd_param *last_matrix(const grd_param *first) {
-    const grd_param *last = NULL;
-    for (; first; first = first->next)
-        if (first->rank >= 2) last = first;
-    return (grd_param *)last;
-}
-
-grd_param *grd_graph_head(const grd_graph *graph) { return last_matrix(graph->params); }
-
-bool grd_param_matches(const grd_param *param, const char *patterns) {
-    static const char *const roles[GRD_COUNTER + 1] = {"weights", "biases", "norms", "", ""};
-    const char *place = last_matrix(param->next) ? "body" : "head";
-    for (size_t length = 0; *patterns; patterns += length + (patterns[length] != '\0')) {
-        char pattern[sizeof param->name] = "";
-        length = strcspn(patterns, "/,");
-        grd_append(pattern, sizeof pattern, "%.*s", (int)length, patterns);
-        if (length > 0 && (strcmp(pattern, roles[param->role]) == 0 ||
-                           strcmp(pattern, place) == 0 || fnmatch(pattern, param->name, 0) == 0))
-            return true;
-    }
-    return false;
 }
 
 void grd_graph_freeze(grd_graph *graph, const char *patterns) {
@@ -186,14 +169,6 @@ void grd_graph_freeze(grd_graph *graph, const char *patterns) {
                          patterns, graph->params->name);
     if (grd_graph_size(graph) == 0)
         grd_graph_refuse(graph, "freeze: '%s' leaves nothing to train", patterns);
-}
-
-size_t grd_param_position(const grd_param *param, size_t index) {
-    if (param->rank < 2) return index;
-    const uint32_t outs = (uint32_t)param->dims[0], taps = (uint32_t)param->taps;
-    const uint32_t per_out = (uint32_t)param->size / outs;
-    const uint32_t out = (uint32_t)index / per_out, rest = (uint32_t)index % per_out;
-    return (size_t)(rest % taps * (per_out / taps) + rest / taps) * outs + out;
 }
 
 typedef struct {
@@ -223,11 +198,13 @@ static size_t place(grd_graph *graph, section wanted, size_t offset) {
     return offset;
 }
 
+bool grd_graph_check(const grd_graph *graph, grd_error *error) {
+    if (graph->error.status != GRD_OK) *error = graph->error;
+    return graph->error.status == GRD_OK;
+}
+
 bool grd_graph_finish(grd_graph *graph, const grd_device *device, uint64_t seed, grd_error *error) {
-    if (graph->error.status != GRD_OK) {
-        *error = graph->error;
-        return false;
-    }
+    if (!grd_graph_check(graph, error)) return false;
     graph->trained = place(graph, TRAINED, 0);
     const size_t with_grads = place(graph, FROZEN, graph->trained);
     graph->all = place(graph, STATISTICS, with_grads);
@@ -264,8 +241,7 @@ const grd_tensor *grd_graph_tensor(const grd_graph *graph, int id) { return grap
 bool grd_graph_layer(const grd_graph *graph, int index, grd_layer *layer) {
     if (index >= graph->count) return false;
     const grd_tensor *node = graph->tensors[index];
-    *layer = (grd_layer){node->op ? node->op->name : "input", node->owner, node->shape, 0,
-                         node->multiply_adds};
+    *layer = (grd_layer){op_name(node), node->owner, node->shape, 0, node->multiply_adds};
     for (int i = 0; i < GRD_MAX_PARAMS; i++)
         if (node->params[i] && grd_param_trains(node->params[i]))
             layer->params += node->params[i]->size;

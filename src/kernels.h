@@ -100,4 +100,7 @@ struct grd_kernels {
     double (*multiply_in_cache)(bool narrow);
 };
 
+// NULL if this CPU cannot run the instruction set.
+const grd_kernels *grd_isa_kernels(grd_isa isa);
+
 #endif

@@ -1,7 +1,6 @@
 // Forgiving name look-up, with a suggestion when it fails.
-#include <gradus/options.h>
-
 #include "src/base.h"
+#include "src/spec.h"
 
 #include <ctype.h>
 #include <limits.h>

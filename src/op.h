@@ -2,12 +2,11 @@
 #ifndef GRADUS_OP_H
 #define GRADUS_OP_H
 
+#include <gradus/custom.h>
 #include <gradus/ops.h>
 
 #include "src/base.h"
 #include "src/kernels.h"
-
-enum { GRD_MAX_INPUTS = 2, GRD_MAX_PARAMS = 5 };
 
 typedef struct grd_op grd_op;
 
@@ -21,6 +20,12 @@ struct grd_tensor {
     float settings[2]; // the op's own constants
     double multiply_adds;
     bool reads_all; // its forward pass reads every value of its first input, as it is shaped
+
+    struct {
+        const char *name;
+        grd_op_pass *forward, *backward;
+        const void *context;
+    } custom; // of a user's op
 
     // Filled by grd_graph_add:
     grd_graph *graph;

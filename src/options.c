@@ -1,7 +1,6 @@
 // From the text of one option to its checked value.
-#include <gradus/options.h>
-
 #include "src/base.h"
+#include "src/spec.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,7 +10,7 @@ enum { LONGEST_ITEM = 64, MAX_CHOICES = 16 };
 
 static bool in_range(const char *range, double number) {
     char *comma = NULL;
-    const double low = strtod(range + 1, &comma), high = strtod(comma + 1, NULL);
+    const double low = grd_strtod(range + 1, &comma), high = grd_strtod(comma + 1, NULL);
     return (range[0] == '[' ? number >= low : number > low) &&
            (strchr(range, ']') ? number <= high : number < high);
 }
@@ -44,7 +43,7 @@ static bool parse_item(const grd_option *option, const char *item, double *numbe
         return parse_choice(option->range, item, number, error);
 
     char *end = NULL;
-    *number = strtod(item, &end);
+    *number = grd_strtod(item, &end);
     const bool numeric = end != item && isfinite(*number);
     if (grd_item_type(option) == GRD_MOMENT) {
         if (numeric && parse_unit(end, unit) && *number >= 0 &&

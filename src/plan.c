@@ -30,7 +30,7 @@ static bool lay_out(grd_plan *plan, const grd_tensor *const *outputs, int count,
 
     for (int i = 0; i < count; i++) plan->stages[outputs[i]->id].kept = true;
     grd_fuse(plan);
-    grd_schedule_steps(plan);
+    grd_list_steps(plan);
     return grd_place_buffers(plan->buffers, plan->tensors * GRD_BUFFER_KINDS, floats, error);
 }
 
@@ -65,7 +65,7 @@ grd_plan *grd_plan_create(const grd_device *device, const grd_tensor *const *out
                         "the activations; try a smaller batch", error) &&
         grd_pages_alloc(&plan->scratch, plan->scratch_floats * sizeof(float),
                         "the kernels' scratch space", error)) {
-        grd_schedule_steps(plan);
+        grd_list_steps(plan);
         return plan;
     }
     grd_plan_free(plan);

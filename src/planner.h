@@ -1,4 +1,4 @@
-// The planner's three phases: fuse ops into stages, schedule the stages' forward and backward
+// The planner's three phases: fuse ops into stages, list the stages' forward and backward
 // steps, and place the steps' buffers.
 #ifndef GRADUS_PLANNER_H
 #define GRADUS_PLANNER_H
@@ -91,7 +91,7 @@ void grd_fuse(grd_plan *plan);
 
 // Fills plan->steps, and notes each buffer's size and lifetime. It runs twice: once to learn those,
 // and again, once the arena exists, to point the steps into it.
-void grd_schedule_steps(grd_plan *plan);
+void grd_list_steps(grd_plan *plan);
 
 // Gives each buffer an offset, so that no two that live together overlap.
 bool grd_place_buffers(grd_buffer *buffers, int count, size_t *total_floats, grd_error *error);

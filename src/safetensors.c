@@ -148,6 +148,11 @@ static float float_at(stored tensor, size_t index) {
                                 : value.single;
 }
 
+json_t *grd_tensor_file_json(const grd_tensor_file *file, const char *key) {
+    const char *text = grd_tensor_file_note(file, key);
+    return text ? json_loads(text, 0, NULL) : NULL;
+}
+
 int grd_tensor_file_rows(const grd_tensor_file *file, const grd_param *matrix) {
     json_int_t rows = 0, columns = 0;
     json_unpack(json_object_get(file->header, matrix->name), "{s[II!]}", "shape", &rows, &columns);

@@ -25,6 +25,9 @@ bool grd_tensor_file_check_seal(const grd_tensor_file *file, grd_error *error);
 // A value of the metadata, or NULL.
 const char *grd_tensor_file_note(const grd_tensor_file *file, const char *key);
 
+// Likewise, parsed as JSON, for the caller to own.
+json_t *grd_tensor_file_json(const grd_tensor_file *file, const char *key);
+
 // The first size of the file's matrix of this name, if its second is the same; else 0.
 int grd_tensor_file_rows(const grd_tensor_file *file, const grd_param *matrix);
 

@@ -1,6 +1,5 @@
 // `name:key=value,key=value`, to and from text.
-#include <gradus/options.h>
-
+#include "src/spec.h"
 #include "src/base.h"
 #include "src/files.h"
 

@@ -1,5 +1,7 @@
 #include <gradus/weights.h>
 
+#include "src/base.h"
+#include "src/params.h"
 #include "src/safetensors.h"
 
 bool grd_weights_save(const grd_graph *graph, const char *path, const char *const *metadata,

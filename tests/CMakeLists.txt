@@ -1,13 +1,12 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-# The example plug-in, and one whose interface is of another version.
-add_library(rmsprop MODULE ../examples/rmsprop.c)
+# A plug-in whose interface is of another version.
 add_library(outdated MODULE optim/outdated.c)
-set_target_properties(rmsprop outdated PROPERTIES PREFIX "")
+set_target_properties(outdated PROPERTIES PREFIX "")
 
 # The program, with calls that can be made to fail.
-add_executable(faulty faults.c $<TARGET_OBJECTS:apps>)
-target_link_libraries(faulty libgradus)
+add_executable(faulty faults.c)
+target_link_libraries(faulty gradus_apps)
 set_target_properties(faulty PROPERTIES ENABLE_EXPORTS ON)
 foreach(call malloc calloc realloc strdup asprintf mmap mkdir rename fflush fsync fopen)
   target_link_options(faulty PRIVATE -Wl,--wrap=${call})
@@ -15,13 +14,13 @@ endforeach()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(support STATIC ${support_sources})
-target_link_libraries(support PUBLIC libgradus PkgConfig::CMOCKA)
+target_link_libraries(support PUBLIC gradus_static ${dependencies} PkgConfig::CMOCKA)
 target_compile_definitions(support PUBLIC GRADUS_PROGRAM="$<TARGET_FILE:gradus>"
-                                          PLUGIN_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"
+                                          BUILD_FOLDER="${PROJECT_BINARY_DIR}"
                                           TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
 file(GLOB test_sources CONFIGURE_DEPENDS */test_*.c)
-if(NOT (GRADUS_CURL AND CURL_FOUND AND GRADUS_LIBARCHIVE AND LIBARCHIVE_FOUND))
+if(NOT (GRD_CURL_FOUND AND GRD_LIBARCHIVE_FOUND))
   list(FILTER test_sources EXCLUDE REGEX "/test_fetch\\.c$")
 endif()
 foreach(source ${test_sources})
@@ -33,3 +32,10 @@ foreach(source ${test_sources})
   # Tests ask for more threads than there may be cores.
   set_tests_properties(${name} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 endforeach()
+
+# The public headers as C++, against the shared library.
+enable_language(CXX)
+add_executable(test_cplusplus train/test_cplusplus.cpp)
+target_link_libraries(test_cplusplus gradus_shared)
+set_target_properties(test_cplusplus PROPERTIES CXX_STANDARD 11 CXX_EXTENSIONS OFF)
+add_test(NAME test_cplusplus COMMAND test_cplusplus)

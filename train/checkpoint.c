@@ -43,12 +43,6 @@ static grd_param *list_tensors(const grd_learner *learner, grd_error *error) {
         of(p)->epoch_seconds, "train_seconds", of(p)->train_seconds
 _Static_assert(sizeof(json_int_t) == sizeof(int64_t), "the counts are packed as they are");
 
-static char *dump(json_t *json) {
-    char *text = json_dumps(json, JSON_COMPACT);
-    json_decref(json);
-    return text;
-}
-
 bool grd_checkpoint_save(const char *path, const grd_run *run, const grd_progress *progress,
                          grd_error *error) {
     int count = 0;
@@ -56,9 +50,9 @@ bool grd_checkpoint_save(const char *path, const grd_run *run, const grd_progres
     char numbers[32 * (GRD_MAX_GROUPS + 2) * GRD_MAX_SCALARS] = ""; // JSON has no infinity
     for (int i = 0; i < count; i++)
         grd_append(numbers, sizeof numbers, "%s%.17g", i ? " " : "", scalars[i]);
-    char *texts[] = {dump(grd_config_json(run->config, error)),
-                     dump(json_incref(run->fingerprints)),
-                     dump(json_pack(PROGRESS_FORMAT, PROGRESS_FIELDS(, progress)))};
+    char *texts[] = {grd_dump_json(grd_config_json(run->config, error)),
+                     grd_dump_json(json_incref(run->fingerprints)),
+                     grd_dump_json(json_pack(PROGRESS_FORMAT, PROGRESS_FIELDS(, progress)))};
     const char *const metadata[] = {"gradus_checkpoint", format,   "config",   texts[0],
                                     "fingerprints",      texts[1], "progress", texts[2],
                                     "optimizer",         numbers,  NULL};
@@ -69,11 +63,6 @@ bool grd_checkpoint_save(const char *path, const grd_run *run, const grd_progres
     return saved;
 }
 
-static json_t *parse_note(const grd_tensor_file *file, const char *key) {
-    const char *text = grd_tensor_file_note(file, key);
-    return text ? json_loads(text, 0, NULL) : NULL;
-}
-
 static bool check_run(const grd_tensor_file *file, const grd_run *run, grd_error *error) {
     const char *version = grd_tensor_file_note(file, "gradus_checkpoint");
     if (!version) return GRD_FAIL(error, "it is not a checkpoint");
@@ -81,7 +70,8 @@ static bool check_run(const grd_tensor_file *file, const grd_run *run, grd_error
         return GRD_REFUSE(
             error, "it has format %.20s, and this release reads format %s; use a later release",
             version, format);
-    json_t *config = parse_note(file, "config"), *fingerprints = parse_note(file, "fingerprints");
+    json_t *config = grd_tensor_file_json(file, "config"),
+           *fingerprints = grd_tensor_file_json(file, "fingerprints");
     const bool same = grd_run_matches(run, config, fingerprints, error);
     json_decref(config);
     json_decref(fingerprints);
@@ -90,11 +80,11 @@ static bool check_run(const grd_tensor_file *file, const grd_run *run, grd_error
 
 static bool read_progress(const grd_tensor_file *file, const grd_run *run, grd_progress *p,
                           grd_error *error) {
-    json_t *json = parse_note(file, "progress");
+    json_t *json = grd_tensor_file_json(file, "progress");
     const bool read = json_unpack(json, PROGRESS_FORMAT, PROGRESS_FIELDS(&, p)) == 0;
     json_decref(json);
     return (read && p->epochs_done >= 0 && p->epochs_done <= p->epoch && p->epoch <= run->epochs &&
-            p->steps >= 0 && p->steps <= run->schedule.steps && p->train.images >= 0 &&
+            p->steps >= 0 && p->steps <= run->learner.schedule.steps && p->train.images >= 0 &&
             p->train.images <= run->train.count) ||
            GRD_FAIL(error, "its progress does not fit the run");
 }
@@ -140,7 +130,7 @@ bool grd_checkpoint_fingerprints(const char *path, json_t **fingerprints, grd_er
     grd_tensor_file file = {0};
     grd_error problem = {GRD_DAMAGED, ""};
     const bool whole = grd_exists(path) && open_whole(&file, path, &problem);
-    *fingerprints = whole ? parse_note(&file, "fingerprints") : NULL;
+    *fingerprints = whole ? grd_tensor_file_json(&file, "fingerprints") : NULL;
     grd_tensor_file_close(&file);
     return problem.status == GRD_DAMAGED ||
            GRD_FAIL(error, "cannot read %s: %s", path, problem.message);

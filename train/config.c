@@ -1,9 +1,9 @@
 #include "train/config.h"
 
+#include "datasets/loader.h"
 #include "src/base.h"
 
 #include <assert.h>
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,7 +41,7 @@ const grd_option grd_run_options[] = {
     {"train-size", GRD_INTEGER, NULL, "[1, 1e8]",
      "train on a seeded, stratified subset of this size"},
     {"val-split", GRD_REAL, "0", "[0, 1)", "the fraction of the training set to hold out"},
-    {"augment", GRD_CHOICE | GRD_LIST, NULL, "none|crop|flip|resized-crop|cutout",
+    {"augment", GRD_CHOICE | GRD_LIST, NULL, GRD_AUGMENTATIONS,
      "by default crop,flip for colour images and none for grey"},
     {"mean", GRD_REAL | GRD_LIST, NULL, "[0, 1]",
      "per channel; by default that of the training images"},
@@ -142,6 +142,13 @@ bool grd_config_set(grd_config *config, const char *name, const char *text, grd_
     return true;
 }
 
+bool grd_config_set_number(grd_config *config, const char *name, double number, grd_origin origin,
+                           grd_error *error) {
+    char text[32] = "";
+    grd_append(text, sizeof text, "%.16g", number);
+    return grd_config_set(config, name, text, origin, error);
+}
+
 bool grd_config_check_single(const grd_config *config, grd_error *error) {
     static const char *const names[] = {"model", "optimizer"};
     for (int i = 0; i < GRD_COUNT(names); i++) {
@@ -152,16 +159,6 @@ bool grd_config_check_single(const grd_config *config, grd_error *error) {
                               "use 'gradus compare'. An option's lists take slashes, as in 512/256",
                               names[i], names[i]);
     }
-    return true;
-}
-
-bool grd_config_channels(const grd_config *config, const char *name, int channels, double *values,
-                         grd_error *error) {
-    const grd_value *given = &grd_config_get(config, name)->value;
-    if (given->count != channels && given->count != 1)
-        return GRD_REFUSE(error, "%s: %d values do not fit images of %d channel%s", name,
-                          given->count, channels, channels > 1 ? "s" : "");
-    for (int c = 0; c < channels; c++) values[c] = given->numbers[c % given->count];
     return true;
 }
 
@@ -186,17 +183,4 @@ json_t *grd_config_json(const grd_config *config, grd_error *error) {
         return NULL;
     }
     return object;
-}
-
-bool grd_config_set_spec(grd_config *config, const char *name, const grd_spec *spec,
-                         grd_error *error) {
-    char text[GRD_SPEC_LENGTH];
-    grd_spec_format(spec, true, text);
-    return grd_config_set(config, name, text, GRD_RESOLVED, error);
-}
-
-bool grd_config_spec(grd_config *config, const grd_registry *registry, grd_spec *spec,
-                     grd_error *error) {
-    return grd_spec_parse(spec, registry, grd_config_text(config, registry->noun), error) &&
-           grd_config_set_spec(config, registry->noun, spec, error);
 }

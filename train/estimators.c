@@ -1,6 +1,7 @@
 #include "train/estimators.h"
 
 #include "src/base.h"
+#include "src/params.h"
 
 #include <stdio.h>
 #include <string.h>

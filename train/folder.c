@@ -132,17 +132,12 @@ bool grd_folder_create(grd_run_folder *folder, const grd_run *run, grd_error *er
     return created;
 }
 
-static json_t *read_file(const char *folder, grd_run_file file, grd_error *error) {
-    json_t *json = grd_read_json(grd_run_path(folder, file).text, error);
-    if (!json)
-        grd_error_set(error, GRD_FAILED, "cannot read its %s: %s", names[file], error->message);
-    return json;
-}
-
 bool grd_folder_examine(const char *path, const grd_run *run, json_t **summary, grd_error *error) {
     const bool has_summary = grd_exists(grd_run_path(path, GRD_SUMMARY_FILE).text);
-    json_t *config = read_file(path, GRD_CONFIG_FILE, error);
-    json_t *stored = config && has_summary ? read_file(path, GRD_SUMMARY_FILE, error) : NULL;
+    json_t *config = grd_read_json_file(grd_run_path(path, GRD_CONFIG_FILE).text, error);
+    json_t *stored = config && has_summary
+                         ? grd_read_json_file(grd_run_path(path, GRD_SUMMARY_FILE).text, error)
+                         : NULL;
     bool same = config && (stored || !has_summary);
     for (int file = GRD_CHECKPOINT_FILE; same && !stored && file <= GRD_PREVIOUS_CHECKPOINT_FILE;
          file++)

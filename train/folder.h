@@ -47,8 +47,8 @@ bool grd_folder_checkpoint(const grd_run_folder *folder, const grd_run *run,
                            const grd_progress *progress, grd_error *error);
 
 // Writes the weights, unless they diverged, and the summary, which the caller then owns.
-json_t *grd_folder_finish(const grd_run_folder *folder, const grd_run *run,
-                          const grd_progress *progress, grd_error *error);
+json_t *grd_folder_finish(const grd_run_folder *folder, grd_run *run, const grd_progress *progress,
+                          grd_error *error);
 void grd_folder_close(grd_run_folder *folder);
 
 grd_run_status grd_summary_status(const json_t *summary);

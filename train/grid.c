@@ -84,12 +84,9 @@ static bool list_jobs(grd_grid *grid, grd_error *error) {
 
 static bool share_threads(grd_grid *grid, grd_error *error) {
     grd_device device;
-    if (!grd_device_open(&device, (int)grd_config_number(grid->config, "threads"), error))
-        return false;
+    if (!grd_config_device(grid->config, &device, &grid->precision, error)) return false;
     grid->workers = grd_min((int)grd_config_number(grid->config, "jobs"), grid->job_count);
     grid->cores = device.threads;
-    grid->precision =
-        grd_device_precision(&device, (grd_precision)grd_config_number(grid->config, "precision"));
     grid->threads = grd_max(device.threads / grid->workers, 1);
     return true;
 }
@@ -107,7 +104,7 @@ static bool time_cell(grd_cell *cell, grd_run *run, timed_model *last, grd_error
         last->pace.training == 0 || last->data != cell->data || last->model != cell->model;
     const int batch = learner->max_batch;
     if (!is_new) learner->max_batch = grd_min(batch, 2);
-    if (!grd_run_build(run, error) || !grd_run_load_init(run, error)) return false;
+    if (!grd_learner_build(learner, error) || !grd_run_load_init(run, error)) return false;
     const double passes = grd_number(&learner->rules.spec, "sam") > 0 ? 2 : 1;
     const double update = grd_time(learner, GRD_TIME_UPDATE, 0, 0).median_seconds;
     if (is_new) {

@@ -18,7 +18,7 @@ static bool add_file(uLong *crc, const char *path) {
 }
 
 static void note(grd_run *run, const char *key, uLong crc) {
-    json_object_set_new(run->fingerprints, key, json_sprintf("crc32:%08lx", crc));
+    json_object_set_new(run->fingerprints, key, grd_json_crc((uint32_t)crc));
 }
 
 void grd_run_identify(grd_run *run) {

@@ -4,12 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-static bool set_number(grd_config *config, const char *name, double number, grd_error *error) {
-    char text[32] = "";
-    grd_append(text, sizeof text, "%.0f", number);
-    return grd_config_set(config, name, text, GRD_RESOLVED, error);
-}
-
 // An item takes its list's place, and keeps its origin.
 static bool pick(grd_config *config, const char *name, const json_t *items, int index,
                  grd_error *error) {
@@ -33,8 +27,8 @@ static bool configure(const grd_grid *grid, const grd_job *job, grd_config *conf
            pick(config, "model", grid->models, cell->model, error) &&
            pick(config, "optimizer", candidates->texts, candidate_of(job), error) &&
            (!candidates->sets_rates || grd_config_set(config, "lr", NULL, GRD_RESOLVED, error)) &&
-           set_number(config, "seed", seed, error) &&
-           set_number(config, "threads", grid->threads, error) &&
+           grd_config_set_number(config, "seed", seed, GRD_RESOLVED, error) &&
+           grd_config_set_number(config, "threads", grid->threads, GRD_RESOLVED, error) &&
            (!grd_is_trial(job) || !epochs ||
             grd_config_set(config, "epochs", epochs, GRD_RESOLVED, error));
 }

@@ -37,6 +37,20 @@ json_t *grd_read_json(const char *path, grd_error *error) {
     return NULL;
 }
 
+json_t *grd_read_json_file(const char *path, grd_error *error) {
+    json_t *json = grd_read_json(path, error);
+    if (!json) grd_error_set(error, GRD_FAILED, "cannot read %s: %s", path, error->message);
+    return json;
+}
+
+char *grd_dump_json(json_t *json) {
+    char *text = json_dumps(json, JSON_COMPACT);
+    json_decref(json);
+    return text;
+}
+
+json_t *grd_json_crc(uint32_t crc) { return json_sprintf("crc32:%08x", crc); }
+
 void grd_write_json(FILE *file, const void *json) {
     json_dumpf(json, file, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     fputc('\n', file);

@@ -5,9 +5,19 @@
 #include <gradus/error.h>
 
 #include <jansson.h>
+#include <stdint.h>
 
 // An object from a file. A failure names the cause, but not the path.
 json_t *grd_read_json(const char *path, grd_error *error);
+
+// Likewise, and a failure names the path.
+json_t *grd_read_json_file(const char *path, grd_error *error);
+
+// On one line, for free(). Takes over the value.
+char *grd_dump_json(json_t *json);
+
+// A CRC-32, as files and messages have it.
+json_t *grd_json_crc(uint32_t crc);
 
 // For grd_write_file. Numbers get 15 digits: they were typed by a user, or rounded to fewer.
 void grd_write_json(FILE *file, const void *json);

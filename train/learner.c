@@ -1,105 +1,45 @@
+// A learner's passes: training, evaluation and saving.
 #include "train/learner.h"
 
-#include <gradus/nn.h>
+#include <gradus/classifier.h>
+#include <gradus/weights.h>
 
 #include "src/flat.h"
-#include "train/memory.h"
+#include "src/params.h"
 
-static bool plan_phase(grd_learner *learner, grd_phase *phase, const grd_tensor *images,
-                       const grd_tensor *labels, uint64_t seed, grd_error *error) {
-    const grd_tensor *outputs[] = {phase->loss, learner->logits};
-    const grd_plan_options options = {learner->max_batch, phase == &learner->training, .seed = seed,
-                                      .precision = learner->precision};
-    phase->plan = grd_plan_create(&learner->device, outputs, 2, options, error);
-    if (!phase->plan) return false;
-    phase->images = grd_plan_values(phase->plan, images);
-    phase->labels = grd_plan_values(phase->plan, labels);
-    return true;
-}
+#include <stdlib.h>
+#include <string.h>
 
-bool grd_learner_configure(grd_learner *learner, grd_config *config, int max_batch,
-                           grd_error *error) {
-    if (!grd_device_open(&learner->device, (int)grd_config_number(config, "threads"), error) ||
-        !grd_config_spec(config, &grd_models, &learner->model, error))
-        return false;
-    learner->max_batch = max_batch;
-    learner->accumulate = (int)grd_config_number(config, "accumulate");
-    learner->precision = grd_device_precision(
-        &learner->device, (grd_precision)grd_config_number(config, "precision"));
-    return true;
-}
+enum { REFRESHING_BATCHES = 50 }; // they leave 0.5% of the old running statistics
 
-// A graph that has failed is left for grd_graph_finish to report.
-static bool check_memory(const grd_learner *learner, grd_error *error) {
-    const int per_parameter = 2 + (learner->accumulate > 1) + grd_optimizer_floats(&learner->rules);
-    const grd_plan_options options = {learner->max_batch, true, .precision = learner->precision};
-    return !learner->evaluation.loss || grd_graph_size(learner->graph) == 0 ||
-           grd_check_memory((grd_demand){&learner->device, learner->training.loss, options,
-                                         per_parameter, 1 + learner->companions},
-                            error);
-}
-
-bool grd_learner_build(grd_learner *learner, const grd_config *config, grd_shape input, int classes,
-                       grd_error *error) {
-    grd_graph *graph = learner->graph = grd_graph_create(error);
-    if (!graph) return false;
-
-    grd_tensor *images = grd_input(graph, input, false);
-    grd_tensor *labels = grd_input(graph, (grd_shape){1, 1, 1}, false);
-    learner->logits = grd_model_build(&learner->model, images, classes);
-    learner->training.loss = grd_cross_entropy(learner->logits, labels,
-                                               (float)grd_config_number(config, "label-smoothing"));
-    learner->evaluation.loss = grd_cross_entropy(learner->logits, labels, 0);
-
-    if (grd_config_text(config, "freeze"))
-        grd_graph_freeze(graph, grd_config_text(config, "freeze"));
-    const uint64_t seed = (uint64_t)grd_config_number(config, "seed");
-
-    if (!check_memory(learner, error) || !grd_graph_finish(graph, &learner->device, seed, error) ||
-
-        !plan_phase(learner, &learner->training, images, labels, seed, error) ||
-        !plan_phase(learner, &learner->evaluation, images, labels, seed, error))
-        return false;
-    learner->optimizer = grd_optimizer_create(&learner->device, &learner->rules, graph, error);
-    const size_t summed = learner->accumulate > 1 ? grd_graph_flat(graph).trained : 0;
-    return learner->optimizer &&
-           grd_pages_alloc(&learner->grad_sum, sizeof(float) * summed, "the gradients", error);
-}
-
-void grd_learner_close(grd_learner *learner) {
-    grd_optimizer_free(learner->optimizer);
-    grd_plan_free(learner->training.plan);
-    grd_plan_free(learner->evaluation.plan);
-    grd_pages_free(&learner->grad_sum);
-    grd_graph_free(learner->graph);
-}
-
-static void forward(const grd_learner *learner, const grd_phase *phase, int batch, int64_t draw,
-                    grd_score *score) {
-    grd_plan_forward(phase->plan, batch, (uint64_t)draw);
-    const int classes = grd_tensor_shape(learner->logits).channels;
+// At most max_batch samples. Adds to the score.
+static void forward(const grd_learner *learner, const grd_phase *phase, grd_batch batch,
+                    int64_t draw, grd_score *score) {
+    if (batch.images || batch.values)
+        grd_batch_fill(&learner->device, batch, learner->input, &learner->normalisation,
+                       phase->images, phase->labels);
+    grd_plan_forward(phase->plan, batch.count, (uint64_t)draw);
     const float *losses = grd_plan_values(phase->plan, phase->loss);
     const float *logits = grd_plan_values(phase->plan, learner->logits);
-    for (int i = 0; i < batch; i++, logits += classes) {
-        score->correct += grd_best_class(logits, classes) == (int)phase->labels[i];
-        score->loss += losses[i];
+    for (int i = 0; i < batch.count; i++, logits += learner->classes) {
+        const bool correct = grd_best_class(logits, learner->classes) == (int)phase->labels[i];
+        grd_score_add(score, (grd_score){losses[i], correct, 1});
     }
-    score->images += batch;
 }
 
-grd_score grd_learner_differentiate(const grd_learner *learner, const grd_feed *feed,
-                                    int64_t step) {
+// ---- Training ----
+
+grd_score grd_learner_gradient(const grd_learner *learner, grd_batch batch, int64_t step) {
     const grd_phase *phase = &learner->training;
     const grd_flat flat = grd_graph_flat(learner->graph);
     float *sum = learner->grad_sum.data, *shares = grd_plan_gradient(phase->plan, phase->loss);
     grd_score score = {0};
-    for (int first = 0; first < feed->images; first += learner->max_batch) {
-        const int batch = grd_min(learner->max_batch, feed->images - first);
+    for (int first = 0; first < batch.count; first += learner->max_batch) {
+        const grd_batch piece = grd_batch_part(batch, first, learner->max_batch);
         if (first > 0) grd_flat_set(&learner->device, sum, 1, flat.grads, flat.trained);
-        if (feed->fill) feed->fill(feed->context, phase, first, batch);
-        forward(learner, phase, batch, step * learner->accumulate + first / learner->max_batch,
+        forward(learner, phase, piece, step * learner->accumulate + first / learner->max_batch,
                 &score);
-        for (int i = 0; i < batch; i++) shares[i] = 1 / (float)feed->images;
+        for (int i = 0; i < piece.count; i++) shares[i] = 1 / (float)batch.count;
         grd_plan_backward(phase->plan);
         if (first > 0) grd_flat_add(&learner->device, flat.grads, 1, sum, flat.trained);
     }
@@ -108,38 +48,151 @@ grd_score grd_learner_differentiate(const grd_learner *learner, const grd_feed *
 
 typedef struct {
     const grd_learner *learner;
-    const grd_feed *feed;
+    grd_batch batch;
     grd_score first; // a rule may ask again, at other weights
 } step_job;
 
 static double differentiate(void *context) {
     step_job *job = context;
-    const grd_score score = grd_learner_differentiate(job->learner, job->feed, job->learner->steps);
+    const grd_score score = grd_learner_gradient(job->learner, job->batch, job->learner->steps);
     if (job->first.images == 0) job->first = score;
     return grd_mean_loss(score);
 }
 
-void grd_learner_train(grd_learner *learner, const grd_feed *feed, double factor,
-                       grd_score *score) {
-    step_job job = {learner, .feed = feed};
-    grd_optimizer_step(learner->optimizer, factor, &(grd_objective){differentiate, &job});
+static void update(grd_learner *learner, double factor, const grd_objective *objective) {
+    grd_optimizer_step(learner->optimizer, factor, objective);
     learner->steps++;
-    score->loss += job.first.loss;
-    score->correct += job.first.correct;
-    score->images += job.first.images;
+    learner->has_gradients = false;
 }
 
-void grd_learner_observe(const grd_learner *learner, int batch) {
-    grd_plan_forward(learner->training.plan, batch, (uint64_t)learner->steps);
+grd_score grd_learner_train(grd_learner *learner, grd_batch batch, double factor) {
+    step_job job = {learner, .batch = batch};
+    update(learner, factor, &(grd_objective){differentiate, &job});
+    return job.first;
 }
 
-void grd_learner_evaluate(const grd_learner *learner, int batch, grd_score *score) {
-    forward(learner, &learner->evaluation, batch, 0, score);
+double grd_learner_factor(const grd_learner *learner) {
+    return learner->rate_scale * grd_schedule_factor(&learner->schedule, learner->steps);
 }
 
-size_t grd_learner_bytes(const grd_learner *learner) {
-    return sizeof(float) *
-               (grd_graph_flat(learner->graph).all + grd_graph_flat(learner->graph).trained) +
-           learner->grad_sum.bytes + grd_optimizer_bytes(learner->optimizer) +
-           grd_plan_bytes(learner->training.plan) + grd_plan_bytes(learner->evaluation.plan);
+void grd_learner_scale_rates(grd_learner *learner, double factor) { learner->rate_scale = factor; }
+
+static bool check_batch(const grd_learner *learner, grd_batch batch, grd_error *error) {
+    const int64_t most = (int64_t)learner->max_batch * learner->accumulate;
+    return grd_batch_check(batch, learner->input, learner->classes, error) &&
+           (batch.count <= most ||
+            GRD_REFUSE(error, "the batch holds %d samples, and the learner was made for %lld",
+                       batch.count, (long long)most));
 }
+
+static bool check_schedule(const grd_learner *learner, grd_error *error) {
+    return learner->steps < learner->schedule.steps ||
+           GRD_REFUSE(error, "the schedule has ended after its %lld steps; give the learner more",
+                      (long long)learner->schedule.steps);
+}
+
+bool grd_learner_step(grd_learner *learner, grd_batch batch, grd_score *score, grd_error *error) {
+    if (!check_batch(learner, batch, error) || !check_schedule(learner, error)) return false;
+    grd_score_add(score, grd_learner_train(learner, batch, grd_learner_factor(learner)));
+    return true;
+}
+
+bool grd_learner_differentiate(grd_learner *learner, grd_batch batch, grd_score *score,
+                               grd_error *error) {
+    if (!check_batch(learner, batch, error)) return false;
+    grd_score_add(score, grd_learner_gradient(learner, batch, learner->steps));
+    return learner->has_gradients = true;
+}
+
+bool grd_learner_update(grd_learner *learner, grd_error *error) {
+    if (grd_number(&learner->rules.spec, "sam") > 0)
+        return GRD_REFUSE(error, "sam takes the gradient twice, so it needs grd_learner_step");
+    if (!learner->has_gradients)
+        return GRD_REFUSE(error, "an update needs fresh gradients, from grd_learner_differentiate");
+    if (!check_schedule(learner, error)) return false;
+    update(learner, grd_learner_factor(learner), NULL);
+    return true;
+}
+
+// ---- Evaluation ----
+
+// Other weights than the trained ones need running statistics of their own.
+void grd_learner_begin_evaluation(grd_learner *learner) {
+    const grd_flat flat = grd_graph_flat(learner->graph);
+    if (learner->evaluations++ > 0 || !grd_optimizer_begin_evaluation(learner->optimizer) ||
+        flat.all == flat.trained || !learner->loader)
+        return;
+    const grd_batch all = grd_loader_epoch(learner->loader);
+    const int size = learner->max_batch, batches = grd_max(all.count / size, 1);
+    for (int i = 0; i < REFRESHING_BATCHES; i++)
+        forward(learner, &learner->training, grd_batch_part(all, i % batches * size, size),
+                learner->steps, NULL);
+}
+
+void grd_learner_end_evaluation(grd_learner *learner) {
+    if (--learner->evaluations == 0) grd_optimizer_end_evaluation(learner->optimizer);
+}
+
+grd_score grd_learner_score(const grd_learner *learner, grd_batch batch, float *logits) {
+    const grd_phase *phase = &learner->evaluation;
+    const size_t classes = learner->classes;
+    grd_score score = {0};
+    for (int first = 0; first < batch.count; first += learner->max_batch) {
+        const grd_batch piece = grd_batch_part(batch, first, learner->max_batch);
+        forward(learner, phase, piece, 0, &score);
+        if (logits)
+            memcpy(logits + classes * first, grd_plan_values(phase->plan, learner->logits),
+                   sizeof(float) * classes * piece.count);
+    }
+    return score;
+}
+
+static bool judge(grd_learner *learner, grd_batch batch, grd_score *score, float *logits,
+                  grd_error *error) {
+    if (!grd_batch_check(batch, learner->input, logits ? 0 : learner->classes, error)) return false;
+    grd_learner_begin_evaluation(learner);
+    grd_score_add(score, grd_learner_score(learner, batch, logits));
+    grd_learner_end_evaluation(learner);
+    return true;
+}
+
+bool grd_learner_evaluate(grd_learner *learner, grd_batch batch, grd_score *score,
+                          grd_error *error) {
+    return judge(learner, batch, score, NULL, error);
+}
+
+bool grd_learner_predict(grd_learner *learner, grd_batch batch, float *logits, grd_error *error) {
+    return judge(learner, batch, NULL, logits, error);
+}
+
+// As JSON, for free().
+static char *class_names(const grd_learner *learner) {
+    const grd_dataset *dataset = learner->loader ? learner->loader->dataset : NULL;
+    json_t *list = json_array();
+    for (int c = 0; c < learner->classes; c++)
+        json_array_append_new(list, dataset && dataset->class_names && c < dataset->classes
+                                        ? json_string(dataset->class_names[c])
+                                        : json_sprintf("%d", c));
+    return grd_dump_json(list);
+}
+
+bool grd_learner_save(grd_learner *learner, const char *path, grd_error *error) {
+    const grd_config *config = learner->config;
+    const grd_shape_name input = grd_shape_text(learner->input);
+    char *classes = class_names(learner);
+    // clang-format off
+    const char *const metadata[] = {"gradus_format", "1",
+                                    "model", config->network ? GRD_OWN_NETWORK : grd_config_text(config, "model"),
+                                    "input", input.text,
+                                    "classes", classes,
+                                    "mean", grd_config_text(config, "mean"),
+                                    "std", grd_config_text(config, "std"), NULL};
+    // clang-format on
+    grd_learner_begin_evaluation(learner);
+    const bool saved = grd_weights_save(learner->graph, path, metadata, error);
+    grd_learner_end_evaluation(learner);
+    free(classes);
+    return saved;
+}
+
+grd_graph *grd_learner_graph(const grd_learner *learner) { return learner->graph; }

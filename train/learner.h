@@ -1,87 +1,92 @@
-// A classifier with its loss, its optimizer and its two plans. Training and benchmarks share it.
-#ifndef GRADUS_LEARNER_H
-#define GRADUS_LEARNER_H
+// Inside a learner. The command line sets one up from its config, in the steps of setup.c.
+#ifndef GRADUS_TRAIN_LEARNER_H
+#define GRADUS_TRAIN_LEARNER_H
 
+#include <gradus/learner.h>
 #include <gradus/optim.h>
 #include <gradus/plan.h>
 
+#include "datasets/loader.h"
 #include "src/base.h"
 #include "train/config.h"
 
 typedef struct {
     grd_plan *plan;
     grd_tensor *loss;
-    float *images, *labels; // for the caller to fill: [batch][height][width][channels] and [batch]
+    float *images, *labels; // [batch][height][width][channels] and [batch]
 } grd_phase;
 
-typedef struct {
+// Start from {0}, and close it whatever fails.
+struct grd_learner {
+    grd_config *config;
     grd_device device;
     grd_precision precision; // as the device gives it
-    grd_spec model;
+    grd_spec model;          // no kind for a user's network
     grd_optimizer_options rules;
+    grd_schedule schedule;
+    double rate_scale;
+    const grd_loader *loader; // or NULL
+    grd_shape input;
+    int classes;
+    grd_normalisation normalisation;
+    int max_batch, accumulate;
+    int companions; // learners like it that must fit into memory beside it
+
     grd_graph *graph;
     grd_tensor *logits;
-    int max_batch, accumulate;
-    int companions;                 // learners like it that must fit into memory beside it
     grd_pages grad_sum;             // of a step's earlier batches
     grd_phase training, evaluation; // only the training loss is smoothed
     grd_optimizer *optimizer;
-    int64_t steps; // taken so far
-} grd_learner;
+    int64_t steps;      // taken so far
+    bool has_gradients; // that no update has used
+    int evaluations;    // that have begun and not ended
+};
 
 static inline const char *grd_precision_name(const grd_learner *learner) {
     return learner->precision == GRD_BF16 ? "bf16" : "fp32";
 }
 
-// Summed over images.
-typedef struct {
-    double loss;
-    int64_t correct, images;
-} grd_score;
+// ---- setup.c, in this order, after grd_config_optimizer has filled the rules ----
 
-static inline double grd_mean_loss(grd_score s) { return s.loss / (double)s.images; }
-static inline double grd_accuracy(grd_score s) {
-    return 100.0 * (double)s.correct / (double)s.images;
-}
+// Takes the threads, model and precision from the config, at little cost.
+bool grd_learner_configure(grd_learner *learner, grd_config *config, grd_shape input, int classes,
+                           int max_batch, grd_error *error);
 
-// Takes the threads, model and precision from the config, at little cost. Start from {0} and the
-// `rules`.
-bool grd_learner_configure(grd_learner *learner, grd_config *config, int max_batch,
-                           grd_error *error);
+// The config's mean and std, which by default are as `measured`.
+bool grd_learner_normalise(grd_learner *learner, grd_normalisation measured, grd_error *error);
 
-// Makes the model, its plans and its optimizer. Close the learner even if this fails.
-bool grd_learner_build(grd_learner *learner, const grd_config *config, grd_shape input, int classes,
-                       grd_error *error);
+bool grd_learner_schedule(grd_learner *learner, int64_t steps_per_epoch, grd_error *error);
+
+// Makes the model, its plans and its optimizer.
+bool grd_learner_build(grd_learner *learner, grd_error *error);
 void grd_learner_close(grd_learner *learner);
-
-// The images of one step: at most `accumulate` batches.
-typedef struct {
-    int images;
-    // Puts `count` of them, from `first` on, into the phase. NULL if they are there already.
-    void (*fill)(const void *context, const grd_phase *phase, int first, int count);
-    const void *context;
-} grd_feed;
-
-// Fills the gradients of the mean loss, and returns the score. `step` picks the dropout masks.
-grd_score grd_learner_differentiate(const grd_learner *learner, const grd_feed *feed, int64_t step);
-
-// Forward, backward and update, at `factor` times the rates. Adds to the score.
-void grd_learner_train(grd_learner *learner, const grd_feed *feed, double factor, grd_score *score);
-
-// Runs the training phase's batch forward, for the sake of the running statistics.
-void grd_learner_observe(const grd_learner *learner, int batch);
-
-void grd_learner_evaluate(const grd_learner *learner, int batch, grd_score *score);
-
-// The class with the largest logit. Ties go to the lower class.
-static inline int grd_best_class(const float *logits, int classes) {
-    int best = 0;
-    for (int c = 1; c < classes; c++)
-        if (logits[c] > logits[best]) best = c;
-    return best;
-}
 
 // Weights, gradients, optimizer state and both plans.
 size_t grd_learner_bytes(const grd_learner *learner);
+
+// ---- learner.c: without the public calls' checks ----
+// A batch with nothing but a count is in the phase's memory already.
+
+// Fills the gradients of the mean loss. `step` picks the dropout masks.
+grd_score grd_learner_gradient(const grd_learner *learner, grd_batch batch, int64_t step);
+
+// On the rates, at the next step.
+double grd_learner_factor(const grd_learner *learner);
+
+grd_score grd_learner_train(grd_learner *learner, grd_batch batch, double factor);
+
+// Between these two, the graph holds the weights to judge and keep. Pairs may nest.
+void grd_learner_begin_evaluation(grd_learner *learner);
+void grd_learner_end_evaluation(grd_learner *learner);
+
+// `logits` may be NULL.
+grd_score grd_learner_score(const grd_learner *learner, grd_batch batch, float *logits);
+
+static inline void grd_score_add(grd_score *total, grd_score more) {
+    if (!total) return;
+    total->loss += more.loss;
+    total->correct += more.correct;
+    total->images += more.images;
+}
 
 #endif

@@ -3,43 +3,14 @@
 #include <math.h>
 
 enum { SECONDS_BETWEEN_SAVES = 180, SAVING_SHARE = 60 };
-enum { REFRESHING_BATCHES = 50 }; // they leave 0.5% of the old running statistics
 
-static grd_score evaluate(const grd_run *run, const grd_subset *images) {
-    const grd_transform plain = {.normalisation = run->transform.normalisation};
-    const grd_queue queue = {run, images, 0, &plain};
-    grd_score score = {0};
-    while (score.images < images->count) {
-        const int batch = grd_min(run->learner.max_batch, images->count - (int)score.images);
-        grd_fill_from(&queue, &run->learner.evaluation, (int)score.images, batch);
-        grd_learner_evaluate(&run->learner, batch, &score);
-    }
-    return score;
-}
-
-// Other weights than the trained ones need running statistics of their own.
-static void begin_evaluation(const grd_run *run) {
-    const grd_learner *learner = &run->learner;
-    const grd_flat flat = grd_graph_flat(learner->graph);
-    if (!grd_optimizer_begin_evaluation(learner->optimizer) || flat.all == flat.trained) return;
-    const grd_queue queue = {run, &run->order, 0, &run->transform};
-    const int batch = learner->max_batch, batches = run->order.count / batch;
-    for (int i = 0; i < REFRESHING_BATCHES; i++) {
-        grd_fill_from(&queue, &learner->training, i % batches * batch, batch);
-        grd_learner_observe(learner, batch);
-    }
-}
-
-static void take_step(grd_run *run, grd_progress *p) {
+static void take_step(grd_run *run, grd_batch batch, grd_progress *p) {
     grd_learner *learner = &run->learner;
-    const grd_queue queue = {run, &run->order, (int)p->train.images, &run->transform};
-    const double most = (double)learner->max_batch * learner->accumulate,
-                 factor = grd_schedule_factor(&run->schedule, p->steps), start = grd_seconds();
-    const grd_feed feed = {(int)fmin(most, run->order.count - queue.first), grd_fill_from, &queue};
-    grd_learner_train(learner, &feed, factor, &p->train);
+    const double factor = grd_learner_factor(learner), start = grd_seconds();
+    grd_score_add(&p->train, grd_learner_train(learner, batch, factor));
     p->lr = factor * grd_number(&learner->rules.spec, "lr");
     p->steps++;
-    p->images += feed.images;
+    p->images += batch.count;
     const double seconds = grd_seconds() - start;
     p->train_seconds += seconds;
     p->epoch_seconds += seconds;
@@ -54,12 +25,12 @@ static bool weights_are_finite(const grd_graph *graph) {
     return !overflows;
 }
 
-static void end_epoch(const grd_run *run, grd_progress *p) {
+static void end_epoch(grd_run *run, grd_progress *p) {
     const double start = grd_seconds();
-    begin_evaluation(run);
-    p->validation = evaluate(run, &run->validation);
-    p->test = evaluate(run, &run->test);
-    grd_optimizer_end_evaluation(run->learner.optimizer);
+    grd_learner_begin_evaluation(&run->learner);
+    p->validation = grd_learner_score(&run->learner, grd_batch_of_subset(&run->validation), NULL);
+    p->test = grd_learner_score(&run->learner, grd_batch_of_subset(&run->test), NULL);
+    grd_learner_end_evaluation(&run->learner);
     p->epoch_seconds += grd_seconds() - start;
     if (!isfinite(p->validation.loss + p->test.loss)) p->status = GRD_DIVERGED;
 }
@@ -94,11 +65,11 @@ static bool run_epoch(trainer *t, grd_error *error) {
         p->epoch_seconds = 0;
         p->train = p->validation = p->test = (grd_score){0};
     }
-    grd_run_shuffle(run, p->epoch);
-    while (p->status == GRD_RUNNING && p->train.images < run->order.count &&
-           p->steps < run->schedule.steps) {
+    grd_loader_seek(run->loader, p->epoch, (int)p->train.images);
+    for (grd_batch batch; p->status == GRD_RUNNING && p->steps < run->learner.schedule.steps &&
+                          grd_loader_next(run->loader, &batch);) {
         if (!checkpoint_after(t, SECONDS_BETWEEN_SAVES, error)) return false;
-        take_step(run, p);
+        take_step(run, batch, p);
         if (!grd_folder_add_step(t->folder, run, p, error)) return false;
         if (p->status == GRD_RUNNING && !observer->on_step(observer->context, run, p))
             p->status = GRD_INTERRUPTED;
@@ -119,7 +90,6 @@ json_t *grd_run_train(grd_run *run, const grd_run_folder *folder, const grd_obse
     progress->status = progress->epochs_done == run->epochs ? GRD_FINISHED : GRD_RUNNING;
     while (progress->status == GRD_RUNNING)
         if (!run_epoch(&t, error)) return NULL;
-    grd_run_shuffle(run, progress->epoch);
-    if (progress->status != GRD_DIVERGED) begin_evaluation(run); // these are the weights to keep
+    grd_loader_seek(run->loader, progress->epoch, 0); // saving may refresh the statistics from it
     return grd_folder_finish(folder, run, progress, error);
 }

@@ -1,4 +1,5 @@
 #include "train/probe.h"
+#include "src/params.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,7 +39,7 @@ bool grd_probe_open(grd_probe *probe, grd_run *run, grd_probe_options options, g
     probe->truth = grd_alloc(watched, sizeof(float), error);
     if (!probe->positions || !probe->gradients || !probe->truth) return false;
     choose_positions(probe, watched);
-    grd_run_shuffle(run, 1);
+
     return grd_estimators_open(&probe->estimators, &learner->device, (int)watched, options.replicas,
                                options.beta, error);
 }
@@ -59,9 +60,9 @@ static double differentiate(void *context) {
     const fixed_batch *batch = context;
     const grd_run *run = batch->run;
     const int images = run->learner.max_batch;
-    const grd_queue queue = {run, &run->order, batch->index * images, &run->transform};
-    const grd_feed feed = {images, grd_fill_from, &queue};
-    return grd_mean_loss(grd_learner_differentiate(&run->learner, &feed, batch->index));
+    const grd_batch part =
+        grd_batch_part(grd_loader_epoch(run->loader), batch->index * images, images);
+    return grd_mean_loss(grd_learner_gradient(&run->learner, part, batch->index));
 }
 
 static grd_finding take_gradients(const grd_probe *probe) {
@@ -98,8 +99,7 @@ grd_finding grd_probe_step(const grd_probe *probe, float *samples) {
                                                 samples ? samples + i * watched : NULL);
 
     fixed_batch batch = {probe->run, grd_random_below(draws, 0, probe->batches)};
-    grd_optimizer_step(learner->optimizer,
-                       grd_schedule_factor(&probe->run->schedule, learner->steps),
+    grd_optimizer_step(learner->optimizer, grd_learner_factor(learner),
                        &(grd_objective){differentiate, &batch});
     learner->steps++;
     return finding;

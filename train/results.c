@@ -8,12 +8,6 @@
 
 enum { DEEPEST = 16 };
 
-static json_t *read_json(const char *path, grd_error *error) {
-    json_t *json = grd_read_json(path, error);
-    if (!json) grd_error_set(error, GRD_FAILED, "cannot read %s: %s", path, error->message);
-    return json;
-}
-
 static bool is_run(const char *path) {
     return grd_exists(grd_run_path(path, GRD_CONFIG_FILE).text) &&
            grd_exists(grd_run_path(path, GRD_METRICS_FILE).text);
@@ -53,10 +47,11 @@ static bool add_run(grd_results *results, const char *path, const json_t *role, 
     }
     grd_result *run = &results->runs[results->count++];
     *run = (grd_result){json_string_nocheck(path),
-                        read_json(grd_run_path(path, GRD_CONFIG_FILE).text, error), .role = role};
+                        grd_read_json_file(grd_run_path(path, GRD_CONFIG_FILE).text, error),
+                        .role = role};
     const grd_path summary = grd_run_path(path, GRD_SUMMARY_FILE);
     if (!run->config ||
-        (grd_exists(summary.text) && !(run->summary = read_json(summary.text, error))))
+        (grd_exists(summary.text) && !(run->summary = grd_read_json_file(summary.text, error))))
         return false;
     run->status = grd_summary_status(run->summary);
     return grd_log_read(&run->metrics, grd_run_path(path, GRD_METRICS_FILE).text, INT_MAX, error) &&
@@ -64,7 +59,8 @@ static bool add_run(grd_results *results, const char *path, const json_t *role, 
 }
 
 static bool add_comparison(grd_results *results, const char *path, grd_error *error) {
-    json_t *manifest = read_json(grd_path_join(path, GRD_MANIFEST).text, error), *role = NULL;
+    json_t *manifest = grd_read_json_file(grd_path_join(path, GRD_MANIFEST).text, error),
+           *role = NULL;
     if (!manifest) return false;
     if (json_array_append_new(results->manifests, manifest) != 0)
         return GRD_FAIL(error, "out of memory");

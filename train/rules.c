@@ -6,8 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool grd_parse_rule(grd_spec *spec, const char *text, grd_origin origin, grd_error *error) {
-    if (origin == GRD_FLAG) return grd_optimizer_parse_trusted(spec, text, error);
+bool grd_parse_rule(grd_spec *spec, const char *text, const grd_config *config, const char *option,
+                    grd_error *error) {
+    char name[GRD_NAME_LENGTH] = "";
+    grd_append(name, sizeof name, "%.*s", (int)strcspn(text, ":"), text);
+    if (config->rule && grd_names_match(name, config->rule->kind.name))
+        return grd_spec_parse_as(spec, &grd_optimizers, &config->rule->kind, text, error);
+    if (grd_config_get(config, option)->origin == GRD_FLAG)
+        return grd_optimizer_parse_trusted(spec, text, error);
     if (!grd_names_plugin(text)) return grd_spec_parse(spec, &grd_optimizers, text, error);
     return GRD_REFUSE(error,
                       "a plug-in runs code, so it is loaded only from the command line, not from a "
@@ -30,7 +36,7 @@ static bool move_into(grd_config *config, const char *name, grd_spec *spec, grd_
 
 static bool resolve_rule(grd_config *config, grd_spec *spec, grd_error *error) {
     const grd_entry *entry = grd_config_get(config, "optimizer");
-    if (!grd_parse_rule(spec, entry->text, entry->origin, error)) return false;
+    if (!grd_parse_rule(spec, entry->text, config, "optimizer", error)) return false;
     const grd_setting *schedule = grd_spec_get(spec, "schedule");
     if (schedule->text[0] && !grd_config_set(config, "schedule", schedule->text,
                                              schedule->given ? entry->origin : GRD_DEFAULT, error))
@@ -55,8 +61,9 @@ static void take_rule_name(char *pairs, char name[GRD_NAME_LENGTH]) {
 }
 
 // A group without a rule of its own starts from the main one's settings. `resolved` gains its text.
-static bool resolve_group(grd_group *group, char *text, const grd_spec *main, grd_origin origin,
-                          char resolved[GRD_SPEC_LENGTH], grd_error *error) {
+static bool resolve_group(grd_group *group, char *text, const grd_spec *main,
+                          const grd_config *config, char resolved[GRD_SPEC_LENGTH],
+                          grd_error *error) {
     const char *pattern = strsep(&text, ":");
     if (!text || !*text || !*pattern || strlen(pattern) >= sizeof group->pattern)
         return GRD_REFUSE(error, "write PATTERN:KEY=VALUE, as in biases:weight-decay=0");
@@ -66,7 +73,7 @@ static bool resolve_group(grd_group *group, char *text, const grd_spec *main, gr
     grd_spec *spec = &group->spec;
     *spec = *main;
     for (int i = 0; i < spec->count; i++) spec->settings[i].given = false;
-    if ((*name && !grd_parse_rule(spec, name, origin, error)) ||
+    if ((*name && !grd_parse_rule(spec, name, config, "group", error)) ||
         (*text && !grd_spec_add(spec, text, error)))
         return false;
 
@@ -96,8 +103,8 @@ static bool resolve_groups(grd_config *config, grd_optimizer_options *options, g
     for (char *text = NULL; (text = grd_spec_list_next(&rest));) {
         if (options->group_count == GRD_MAX_GROUPS)
             return GRD_REFUSE(error, "there can be at most %d groups", GRD_MAX_GROUPS);
-        if (resolve_group(&options->groups[options->group_count++], text, &options->spec,
-                          entry->origin, resolved, error))
+        if (resolve_group(&options->groups[options->group_count++], text, &options->spec, config,
+                          resolved, error))
             continue;
         grd_error_set(error, error->status, "group %s: %s", text, error->message);
         return false;

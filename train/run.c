@@ -86,69 +86,39 @@ static bool split(grd_run *run, grd_error *error) {
     return taken;
 }
 
-// `values` holds what was measured, and gets what the config then says.
-static bool resolve_channels(grd_run *run, const char *name, double *values, grd_error *error) {
-    const int channels = run->dataset->train.shape.channels;
-    char text[128] = "";
-    for (int c = 0; c < channels; c++)
-        grd_append(text, sizeof text, "%s%.6g", c ? "," : "", values[c]);
-    if (!grd_config_set(run->config, name, text, GRD_DEFAULT, error)) return false;
-    return grd_config_channels(run->config, name, channels, values, error);
+static bool make_loader(grd_run *run, grd_error *error) {
+    const grd_config *config = run->config;
+    const double step =
+        grd_config_number(config, "batch-size") * grd_config_number(config, "accumulate");
+    const grd_loader_options options = {(int)fmin(step, run->train.count),
+                                        grd_config_text(config, "augment"),
+                                        grd_config_number(config, "no-shuffle") != 0,
+                                        (uint64_t)grd_config_number(config, "seed"), &run->train};
+    run->learner.loader = run->loader = grd_loader_create(run->dataset, &options, error);
+    return run->loader != NULL;
 }
 
-static bool choose_transform(grd_run *run, grd_error *error) {
-    grd_transform *transform = &run->transform;
-    const grd_value *augment = &grd_config_get(run->config, "augment")->value;
-    for (int i = 0; i < augment->count; i++) {
-        if (augment->numbers[i] == GRD_AUGMENT_NONE && augment->count > 1)
-            return GRD_REFUSE(error, "augment: 'none' cannot be combined with others");
-        transform->crop |= augment->numbers[i] == GRD_AUGMENT_CROP;
-        transform->flip |= augment->numbers[i] == GRD_AUGMENT_FLIP;
-        transform->resized_crop |= augment->numbers[i] == GRD_AUGMENT_RESIZED_CROP;
-        transform->cutout |= augment->numbers[i] == GRD_AUGMENT_CUTOUT;
-    }
-    if (transform->crop && transform->resized_crop)
-        return GRD_REFUSE(error, "augment: give either crop or resized-crop");
-    transform->normalisation = grd_data_measure(run->data, &run->learner.device, &run->train);
-    return resolve_channels(run, "mean", transform->normalisation.mean, error) &&
-           resolve_channels(run, "std", transform->normalisation.std, error);
-}
-
-static bool choose_schedule(grd_run *run, grd_error *error) {
-    const grd_entry *epochs = grd_config_get(run->config, "epochs"),
-                    *steps = grd_config_get(run->config, "steps");
-    if (epochs->origin == steps->origin)
-        return GRD_REFUSE(error, "give either epochs or steps, not both");
-    const bool in_steps = steps->origin > epochs->origin;
-    grd_schedule *schedule = &run->schedule;
-    schedule->unit = in_steps ? GRD_STEPS : GRD_EPOCHS;
-    schedule->steps_per_epoch = grd_ceil_div(grd_ceil_div(run->train.count, run->learner.max_batch),
-                                             run->learner.accumulate);
-    schedule->steps = in_steps ? (int64_t)steps->value.numbers[0]
-                               : (int64_t)epochs->value.numbers[0] * schedule->steps_per_epoch;
-    run->epochs = (int)((schedule->steps - 1) / schedule->steps_per_epoch + 1);
-    return grd_config_set(run->config, in_steps ? "epochs" : "steps", NULL, GRD_RESOLVED, error) &&
-           grd_config_spec(run->config, &grd_schedules, &schedule->spec, error) &&
-           grd_schedule_check(schedule, error);
+static bool configure_learner(grd_run *run, grd_error *error) {
+    grd_learner *learner = &run->learner;
+    const int batch = grd_min((int)grd_config_number(run->config, "batch-size"), run->train.count);
+    const int steps_per_epoch = grd_ceil_div(run->train.count, run->loader->batch_size);
+    if (!grd_learner_configure(learner, run->config, run->dataset->train.shape,
+                               run->dataset->classes, batch, error) ||
+        !grd_learner_normalise(learner, grd_data_measure(run->data, &learner->device, &run->train),
+                               error) ||
+        !grd_learner_schedule(learner, steps_per_epoch, error))
+        return false;
+    run->epochs = (int)((learner->schedule.steps - 1) / steps_per_epoch + 1);
+    return true;
 }
 
 bool grd_run_resolve(grd_run *run, grd_config *config, grd_error *error) {
     run->config = config;
-    if (!grd_config_complete(config, error) || !grd_config_check_single(config, error) ||
-        !grd_config_optimizer(config, &run->learner.rules, error) || !check_names(config, error) ||
-        !load_data(run, error) || !suit_the_data(run, error) || !split(run, error))
-        return false;
-    run->order = run->train;
-    run->order.indices = grd_alloc((size_t)run->train.count, sizeof(int), error);
-    const int batch = grd_min((int)grd_config_number(config, "batch-size"), run->train.count);
-    return run->order.indices && grd_learner_configure(&run->learner, config, batch, error) &&
-           make_absolute(config, "init", error) && choose_transform(run, error) &&
-           choose_schedule(run, error);
-}
-
-bool grd_run_build(grd_run *run, grd_error *error) {
-    return grd_learner_build(&run->learner, run->config, run->dataset->train.shape,
-                             run->dataset->classes, error);
+    return grd_config_complete(config, error) && grd_config_check_single(config, error) &&
+           grd_config_optimizer(config, &run->learner.rules, error) && check_names(config, error) &&
+           load_data(run, error) && suit_the_data(run, error) && split(run, error) &&
+           make_loader(run, error) && make_absolute(config, "init", error) &&
+           configure_learner(run, error);
 }
 
 bool grd_run_load_init(grd_run *run, grd_error *error) {
@@ -159,27 +129,9 @@ bool grd_run_load_init(grd_run *run, grd_error *error) {
 void grd_run_close(grd_run *run) {
     grd_learner_close(&run->learner);
     grd_subset_free(&run->train);
-    grd_subset_free(&run->order);
+    grd_loader_free(run->loader);
     grd_subset_free(&run->validation);
     grd_subset_free(&run->test);
     grd_dataset_free(run->own_data.dataset);
     json_decref(run->fingerprints);
-}
-
-void grd_fill_from(const void *queue, const grd_phase *phase, int first, int count) {
-    const grd_queue *q = queue;
-    const grd_subset batch = {q->images->images, q->images->indices + q->first + first, count};
-    grd_make_batch(&q->run->learner.device, &batch, q->transform, phase->images, phase->labels);
-}
-
-static grd_key epoch_key(const grd_run *run, const char *purpose, int epoch) {
-    return grd_key_at(grd_key_for((uint64_t)grd_config_number(run->config, "seed"), purpose),
-                      (uint64_t)epoch);
-}
-
-void grd_run_shuffle(grd_run *run, int epoch) {
-    memcpy(run->order.indices, run->train.indices, sizeof(int) * run->order.count);
-    if (grd_config_number(run->config, "no-shuffle") == 0)
-        grd_shuffle(epoch_key(run, "shuffle", epoch), run->order.indices, run->order.count);
-    run->transform.key = epoch_key(run, "augment", epoch);
 }

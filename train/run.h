@@ -13,16 +13,15 @@ typedef struct {
     grd_config *config;         // with every default resolved
     json_t *fingerprints;       // see grd_run_identify
     grd_subset train, validation, test;
-    grd_subset order; // the training images, as this epoch takes them
-    grd_transform transform;
+    grd_loader *loader; // of the training images
     grd_learner learner;
-    grd_schedule schedule;
+
     int epochs;            // the last may be partial
     bool needs_validation; // a tenth is held out if there is none otherwise
     int init_classes; // of the head in `init`, if that did not fit and a fresh one took its place
 } grd_run;
 
-// Loads the data and settles every option.
+// Loads the data and settles every option. The learner is then ready to be built.
 bool grd_run_resolve(grd_run *run, grd_config *config, grd_error *error);
 
 // Takes the fingerprints of what the config can only name: the data, `init` and any plug-ins.
@@ -33,25 +32,10 @@ void grd_run_identify(grd_run *run);
 bool grd_run_matches(const grd_run *run, const json_t *config, const json_t *fingerprints,
                      grd_error *error);
 
-bool grd_run_build(grd_run *run, grd_error *error);
-
 // Takes the first weights from the config's `init`, if it has one.
 bool grd_run_load_init(grd_run *run, grd_error *error);
 
 void grd_run_close(grd_run *run);
-
-// Images in a fixed order, from `first` on. As a grd_feed's context, it goes with grd_fill_from.
-typedef struct {
-    const grd_run *run;
-    const grd_subset *images;
-    int first;
-    const grd_transform *transform;
-} grd_queue;
-
-void grd_fill_from(const void *queue, const grd_phase *phase, int first, int count);
-
-// Sets the order of the training images and their augmentation, from the seed and the epoch alone.
-void grd_run_shuffle(grd_run *run, int epoch);
 
 typedef enum { GRD_RUNNING, GRD_FINISHED, GRD_DIVERGED, GRD_INTERRUPTED } grd_run_status;
 

@@ -1,8 +1,6 @@
 // What a run leaves when it ends: its weights and its summary.
 #include "train/folder.h"
 
-#include <gradus/weights.h>
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,30 +24,7 @@ static double chance_accuracy(const grd_images *images) {
     return 100.0 * most / images->count;
 }
 
-static bool save_weights(const grd_run_folder *folder, const grd_run *run, grd_error *error) {
-    json_t *list = json_array();
-    for (int c = 0; c < run->dataset->classes; c++)
-        json_array_append_new(list, json_string(run->dataset->class_names[c]));
-    char *classes = json_dumps(list, JSON_COMPACT);
-    json_decref(list);
-    const grd_shape_name input = grd_shape_text(run->dataset->train.shape);
-    // clang-format off
-    const char *const metadata[] = {"gradus_format", "1",
-                                    "model", grd_config_text(run->config, "model"),
-                                    "input", input.text,
-                                    "classes", classes,
-                                    "mean", grd_config_text(run->config, "mean"),
-                                    "std", grd_config_text(run->config, "std"), NULL};
-    // clang-format on
-    const bool saved =
-        grd_weights_save(run->learner.graph, grd_run_path(folder->path.text, GRD_WEIGHTS_FILE).text,
-                         metadata, error);
-    free(classes);
-    return saved;
-}
-
 static json_t *summarise(const grd_run *run, const grd_progress *p) {
-
     const bool finished = p->status == GRD_FINISHED;
     const grd_score validation = finished ? p->validation : (grd_score){0},
                     test = finished ? p->test : (grd_score){0};
@@ -73,12 +48,12 @@ static json_t *summarise(const grd_run *run, const grd_progress *p) {
     return summary;
 }
 
-json_t *grd_folder_finish(const grd_run_folder *folder, const grd_run *run,
-                          const grd_progress *progress, grd_error *error) {
+json_t *grd_folder_finish(const grd_run_folder *folder, grd_run *run, const grd_progress *progress,
+                          grd_error *error) {
     const char *path = folder->path.text;
     if (progress->status == GRD_DIVERGED)
         unlink(grd_run_path(path, GRD_WEIGHTS_FILE).text); // an interruption's
-    else if (!save_weights(folder, run, error))
+    else if (!grd_learner_save(&run->learner, grd_run_path(path, GRD_WEIGHTS_FILE).text, error))
         return NULL;
     json_t *summary = summarise(run, progress);
     if (grd_write_file(grd_run_path(path, GRD_SUMMARY_FILE).text, grd_write_json, summary, error)) {

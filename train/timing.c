@@ -10,13 +10,11 @@ enum { WARM_UP_STEPS = 2, FEWEST_STEPS = 3 };
 
 static void fill_at_random(const grd_learner *learner, const grd_phase *phase) {
     const grd_key key = grd_key_for(0, "timing");
-    grd_layer input;
-    grd_graph_layer(learner->graph, 0, &input);
-    const size_t values = grd_shape_size(input.shape) * learner->max_batch;
+    const size_t values = grd_shape_size(learner->input) * learner->max_batch;
     for (size_t i = 0; i < values; i++) phase->images[i] = grd_random_normal(key, i);
     for (int i = 0; i < learner->max_batch; i++)
-        phase->labels[i] = (float)grd_random_below(grd_key_at(key, 0), (uint64_t)i,
-                                                   grd_tensor_shape(learner->logits).channels);
+        phase->labels[i] =
+            (float)grd_random_below(grd_key_at(key, 0), (uint64_t)i, learner->classes);
 }
 
 static double keep_gradients(void *context) {
@@ -25,12 +23,12 @@ static double keep_gradients(void *context) {
 }
 
 static double time_step(grd_learner *learner, grd_timed what) {
-    grd_score score = {0};
+    const grd_batch batch = {.count = learner->max_batch};
     const double start = grd_seconds();
     if (what == GRD_TIME_TRAINING)
-        grd_learner_train(learner, &(grd_feed){.images = learner->max_batch}, 1, &score);
+        grd_learner_train(learner, batch, 1);
     else if (what == GRD_TIME_EVALUATION)
-        grd_learner_evaluate(learner, learner->max_batch, &score);
+        grd_learner_score(learner, batch, NULL);
     else
         grd_optimizer_step(learner->optimizer, 1, &(grd_objective){keep_gradients, NULL});
     return grd_seconds() - start;
@@ -64,8 +62,8 @@ grd_pace grd_time_pace(grd_learner *learner) {
 }
 
 double grd_estimate_seconds(const grd_run *run, grd_pace pace) {
-    const double trained =
-        (double)run->schedule.steps / (double)run->schedule.steps_per_epoch * run->train.count;
+    const double trained = (double)run->learner.schedule.steps /
+                           (double)run->learner.schedule.steps_per_epoch * run->train.count;
     const double evaluated = (double)run->epochs * (run->validation.count + run->test.count);
     return (pace.training * trained + pace.evaluation * evaluated) / run->learner.max_batch;
 }

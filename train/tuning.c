@@ -105,9 +105,7 @@ bool grd_candidates_make(grd_candidates *candidates, const char *text, const grd
     if (strlen(text) >= sizeof copy) return GRD_REFUSE(error, "the optimizer's text is too long");
     grd_append(copy, sizeof copy, "%s", text);
     search s = {.count = 0};
-    if (!grd_parse_rule(&s.spec, strsep(&pairs, ":"), grd_config_get(config, "optimizer")->origin,
-                        error))
-        return false;
+    if (!grd_parse_rule(&s.spec, strsep(&pairs, ":"), config, "optimizer", error)) return false;
     bool made = true;
     while (made && pairs) made = add_pair(&s, strsep(&pairs, ","), error);
     candidates->sets_rates = s.count == 0 && grd_config_text(config, "tune");

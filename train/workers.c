@@ -41,7 +41,7 @@ static bool on_step(void *context, const grd_run *run, const grd_progress *progr
     const assignment *a = context;
     pool *p = a->pool;
     pthread_mutex_lock(&p->lock);
-    a->job->done = (double)progress->steps / (double)run->schedule.steps;
+    a->job->done = (double)progress->steps / (double)run->learner.schedule.steps;
     p->interrupted |= !p->observer->on_step(p->observer->context, a->job);
     const bool goes_on = !p->interrupted;
     pthread_mutex_unlock(&p->lock);
@@ -53,7 +53,7 @@ static json_t *train(assignment *a, grd_job_run *opened, grd_error *warning, grd
     grd_run_folder folder = {0};
     grd_progress progress = {.steps = 0};
     const bool ready =
-        grd_run_build(run, error) &&
+        grd_learner_build(&run->learner, error) &&
         (opened->resumes ? grd_folder_resume(&folder, grd_config_text(run->config, "out"), run,
                                              &progress, warning, error)
                          : grd_run_load_init(run, error) && grd_folder_create(&folder, run, error));

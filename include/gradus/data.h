@@ -1,9 +1,11 @@
-// Labelled images, kept as bytes, and the batches made from them.
+// Datasets: labelled images, kept as bytes.
 #ifndef GRADUS_DATA_H
 #define GRADUS_DATA_H
 
 #include "graph.h"
 #include "options.h"
+
+GRD_BEGIN
 
 enum { GRD_MAX_CHANNELS = 4, GRD_MAX_IMAGES = 100000000, GRD_MAX_CLASSES = 32768 };
 
@@ -73,17 +75,6 @@ typedef struct {
 // A constant channel gets a deviation of 1.
 grd_normalisation grd_subset_measure(const grd_device *device, const grd_subset *subset);
 
-typedef struct {
-    grd_normalisation normalisation;
-    bool crop;         // shift by up to 4 pixels each way, with black coming in
-    bool resized_crop; // instead, enlarge a random part, of 8% to all of the area
-    bool flip;         // mirror half of the images
-    bool cutout;       // last, set a square of half the side to the mean
-    grd_key key;       // with the image's index, decides them
-} grd_transform;
-
-// Fills pixels [count][height][width][channels] and labels [count] from the subset's images.
-void grd_make_batch(const grd_device *device, const grd_subset *batch,
-                    const grd_transform *transform, float *pixels, float *labels);
+GRD_END
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "error.h"
 
+GRD_BEGIN
+
 enum { GRD_MAX_THREADS = 1024 };
 
 typedef enum { GRD_PORTABLE, GRD_AVX2, GRD_AVX512, GRD_ISA_COUNT } grd_isa;
@@ -24,9 +26,6 @@ typedef struct {
 // takes $OMP_NUM_THREADS, else the CPUs that affinity and quota allow.
 bool grd_device_open(grd_device *device, int threads, grd_error *error);
 
-// NULL if this CPU cannot run the instruction set.
-const grd_kernels *grd_isa_kernels(grd_isa isa);
-
 const char *grd_isa_name(grd_isa isa);
 
 // What the device gives when asked for `wanted`: GRD_FP32 if it has no 16-bit dot products.
@@ -36,5 +35,7 @@ grd_precision grd_device_precision(const grd_device *device, grd_precision wante
 // flushed to zero. `thread` is below device->threads, and picks scratch memory.
 typedef void grd_task(const void *context, int index, int thread);
 void grd_parallel(const grd_device *device, int count, grd_task *task, const void *context);
+
+GRD_END
 
 #endif

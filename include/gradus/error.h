@@ -3,7 +3,11 @@
 #ifndef GRADUS_ERROR_H
 #define GRADUS_ERROR_H
 
+#include "export.h"
+
 #include <stdbool.h>
+
+GRD_BEGIN
 
 typedef enum {
     GRD_OK,
@@ -17,12 +21,6 @@ typedef struct {
     char message[1024]; // names the file or option, the cause and the cure
 } grd_error;
 
-// The arguments may include error->message, to add context to an earlier failure.
-void grd_error_set(grd_error *error, grd_status status, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-
-// For `return GRD_FAIL(error, "...");` and `return GRD_REFUSE(error, "...");`.
-#define GRD_FAIL(error, ...) (grd_error_set(error, GRD_FAILED, __VA_ARGS__), false)
-#define GRD_REFUSE(error, ...) (grd_error_set(error, GRD_BAD_USAGE, __VA_ARGS__), false)
+GRD_END
 
 #endif

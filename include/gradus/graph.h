@@ -10,6 +10,8 @@
 
 #include <stddef.h>
 
+GRD_BEGIN
+
 // Limits on one sample of one tensor. They keep offsets within a sample in 32 bits.
 enum { GRD_MAX_SIDE = 4096, GRD_MAX_SAMPLE_SIZE = 1 << 28, GRD_MAX_PARAM_SIZE = 1 << 30 };
 
@@ -67,6 +69,11 @@ bool grd_param_matches(const grd_param *param, const char *patterns);
 // Where memory holds the element that PyTorch has at `index`.
 size_t grd_param_position(const grd_param *param, size_t index);
 
+// Between `buffer`, which is the parameter's value, gradient or optimizer state, and `values`,
+// which are in PyTorch's order.
+void grd_param_read(const grd_param *param, const float *buffer, float *values);
+void grd_param_write(const grd_param *param, float *buffer, const float *values);
+
 typedef struct grd_graph grd_graph;
 typedef struct grd_tensor grd_tensor;
 
@@ -81,22 +88,17 @@ grd_param *grd_graph_param(grd_graph *graph, const char *owner, const char *name
 // Call it once the model is built. The backward pass then stops where nothing trains any more.
 void grd_graph_freeze(grd_graph *graph, const char *patterns);
 
+// Reports the first failure so far, as grd_graph_finish would.
+bool grd_graph_check(const grd_graph *graph, grd_error *error);
+
 // Allocates the parameters and draws their first values, which depend on seed and name alone.
 bool grd_graph_finish(grd_graph *graph, const grd_device *device, uint64_t seed, grd_error *error);
 
 // The first parameter; follow `next` for the others, in the order of their creation.
 grd_param *grd_graph_params(const grd_graph *graph);
 
-// The last matrix, which gives the classes; NULL without any.
-grd_param *grd_graph_head(const grd_graph *graph);
-
-// The flat buffers: the trained parameters, then the others, with zeros between the views.
-typedef struct {
-    float *values, *grads;
-    size_t trained, all; // in floats
-} grd_flat;
-
-grd_flat grd_graph_flat(const grd_graph *graph);
+// NULL if there is none of that name.
+grd_param *grd_graph_find(const grd_graph *graph, const char *name);
 
 // The number of trained values.
 size_t grd_graph_size(const grd_graph *graph);
@@ -115,5 +117,7 @@ typedef struct {
 
 // False past the last layer.
 bool grd_graph_layer(const grd_graph *graph, int index, grd_layer *layer);
+
+GRD_END
 
 #endif

@@ -5,6 +5,8 @@
 #include "ops.h"
 #include "options.h"
 
+GRD_BEGIN
+
 typedef struct {
     grd_init weight, bias;
 } grd_layer_init;
@@ -39,9 +41,15 @@ typedef struct {
 // For numbered layers: grd_layer_name("fc%d", i).text.
 grd_name grd_layer_name(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+// A network of your own: from the input to the logits, which are classes x 1 x 1. It runs while the
+// graph is built, not in each step.
+typedef grd_tensor *grd_network(grd_tensor *images, int classes, const void *context);
+
 extern const grd_registry grd_models;
 
 // The logits of the model in `spec`, which was parsed against grd_models.
 grd_tensor *grd_model_build(const grd_spec *spec, grd_tensor *images, int classes);
+
+GRD_END
 
 #endif

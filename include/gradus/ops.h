@@ -4,6 +4,8 @@
 
 #include "graph.h"
 
+GRD_BEGIN
+
 // weight: [out, in, height, width]. bias: [out] or NULL.
 grd_tensor *grd_conv2d(grd_tensor *x, grd_param *weight, grd_param *bias, int stride, int padding);
 
@@ -38,5 +40,7 @@ grd_tensor *grd_shortcut(grd_tensor *x, int channels, int stride);
 
 // The loss of each sample. `labels` is a 1x1x1 input that holds the class's number.
 grd_tensor *grd_cross_entropy(grd_tensor *logits, grd_tensor *labels, float smoothing);
+
+GRD_END
 
 #endif

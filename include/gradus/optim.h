@@ -5,12 +5,9 @@
 #include "graph.h"
 #include "options.h"
 
-extern const grd_registry grd_optimizers, grd_schedules;
+GRD_BEGIN
 
-// Like grd_spec_parse against grd_optimizers, except that a name with a slash or the suffix .so is
-// a plug-in. Loading one runs its code, so the text must come from the user, not from a file.
-bool grd_optimizer_parse_trusted(grd_spec *spec, const char *text, grd_error *error);
-bool grd_names_plugin(const char *text);
+extern const grd_registry grd_optimizers, grd_schedules;
 
 enum { GRD_MAX_GROUPS = 8, GRD_MAX_TRACES = 4 };
 
@@ -63,10 +60,6 @@ const grd_trace *grd_optimizer_trace(const grd_optimizer *optimizer);
 float *grd_optimizer_state(grd_optimizer *optimizer, const grd_param *param, int index);
 double *grd_optimizer_scalars(grd_optimizer *optimizer, int *count);
 
-// The most floats that it keeps for each parameter value.
-int grd_optimizer_floats(const grd_optimizer_options *options);
-size_t grd_optimizer_bytes(const grd_optimizer *optimizer);
-
 typedef struct {
     grd_spec spec; // parsed against grd_schedules
     int64_t steps, steps_per_epoch;
@@ -78,5 +71,7 @@ bool grd_schedule_check(const grd_schedule *schedule, grd_error *error);
 
 // The factor on the learning rate at a step, counted from 0.
 double grd_schedule_factor(const grd_schedule *schedule, int64_t step);
+
+GRD_END
 
 #endif

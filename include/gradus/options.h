@@ -7,6 +7,8 @@
 
 #include <stddef.h>
 
+GRD_BEGIN
+
 enum { GRD_MAX_LIST = 16, GRD_MAX_OPTIONS = 20, GRD_NAME_LENGTH = 512, GRD_SPEC_LENGTH = 4096 };
 
 typedef enum {
@@ -31,10 +33,6 @@ typedef struct {
     const char *help;
 } grd_option;
 
-static inline grd_option_type grd_item_type(const grd_option *option) {
-    return (grd_option_type)(option->type & (GRD_LIST - 1));
-}
-
 typedef enum { GRD_PLAIN, GRD_PERCENT, GRD_EPOCHS, GRD_STEPS } grd_unit;
 
 typedef struct {
@@ -42,9 +40,6 @@ typedef struct {
     double numbers[GRD_MAX_LIST];
     grd_unit units[GRD_MAX_LIST];
 } grd_value;
-
-bool grd_option_parse(const grd_option *option, const char *text, grd_value *value,
-                      grd_error *error);
 
 // The first member of every optimizer, model, schedule and dataset descriptor.
 typedef struct {
@@ -59,20 +54,6 @@ typedef struct {
     const grd_kind *(*at)(int index); // NULL past the last
     const grd_option *common;         // the options that every kind takes, or NULL
 } grd_registry;
-
-// Names match in any letter case and with '-', '_' or neither.
-bool grd_names_match(const char *a, const char *b);
-
-// The position of `name` among name_at(items, 0), name_at(items, 1) ... NULL. If there is none: -1,
-// and an error that suggests the nearest.
-typedef const char *grd_name_at(const void *items, int index);
-int grd_find_name(const char *noun, const char *name, grd_name_at *name_at, const void *items,
-                  grd_error *error);
-
-// The grd_name_at of an array of strings.
-const char *grd_word_at(const void *items, int index);
-
-const grd_kind *grd_find_kind(const grd_registry *registry, const char *name, grd_error *error);
 
 typedef struct {
     const grd_option *option;
@@ -89,22 +70,13 @@ typedef struct {
     grd_setting settings[GRD_MAX_OPTIONS];
 } grd_spec;
 
+// Names match in any letter case and with '-', '_' or neither.
 bool grd_spec_parse(grd_spec *spec, const grd_registry *registry, const char *text,
                     grd_error *error);
 
 // Likewise for a kind from elsewhere than the registry. It keeps the name that the text gives it.
 bool grd_spec_parse_as(grd_spec *spec, const grd_registry *registry, const grd_kind *kind,
                        const char *text, grd_error *error);
-
-// Sets `key=value,key=value`, where no key has been given before.
-bool grd_spec_add(grd_spec *spec, const char *pairs, grd_error *error);
-
-// The length of the first spec in a list such as `sgd:lr=0.1,momentum=0,adam`. A key=value belongs
-// to the name before it, a path keeps its commas, and a line break always parts two specs.
-size_t grd_spec_length(const char *list);
-
-// Takes that spec off the list. NULL at the end.
-char *grd_spec_list_next(char **list);
 
 // A NULL text leaves the option without a value.
 bool grd_spec_set(grd_spec *spec, const char *name, const char *text, grd_error *error);
@@ -115,5 +87,7 @@ double grd_number(const grd_spec *spec, const char *name);
 
 // Writes the spec as a user would type it, with or without the settings left at their defaults.
 void grd_spec_format(const grd_spec *spec, bool defaults_too, char text[GRD_SPEC_LENGTH]);
+
+GRD_END
 
 #endif

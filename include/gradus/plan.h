@@ -5,6 +5,8 @@
 
 #include "graph.h"
 
+GRD_BEGIN
+
 typedef struct {
     int max_batch;
     bool training; // batch statistics, dropout and a backward pass
@@ -49,5 +51,7 @@ typedef struct {
 
 // False past the last call.
 bool grd_plan_profile(const grd_plan *plan, int index, grd_plan_timing *timing);
+
+GRD_END
 
 #endif

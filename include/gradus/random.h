@@ -3,7 +3,11 @@
 #ifndef GRADUS_RANDOM_H
 #define GRADUS_RANDOM_H
 
+#include "export.h"
+
 #include <stdint.h>
+
+GRD_BEGIN
 
 typedef struct {
     uint64_t bits;
@@ -22,12 +26,13 @@ static inline uint64_t grd_random_bits(grd_key key, uint64_t index) {
 
 // An independent stream for one step, epoch or sample.
 static inline grd_key grd_key_at(grd_key key, uint64_t index) {
-    return (grd_key){grd_random_bits(key, index)};
+    key.bits = grd_random_bits(key, index);
+    return key;
 }
 
 // Uniform in [0, 1).
 static inline float grd_random_uniform(grd_key key, uint64_t index) {
-    return (float)(int32_t)(grd_random_bits(key, index) >> 40) * 0x1p-24F;
+    return (float)(int32_t)(grd_random_bits(key, index) >> 40) / (1 << 24);
 }
 
 // Uniform over 0 ... bound - 1.
@@ -38,5 +43,7 @@ static inline int grd_random_below(grd_key key, uint64_t index, int bound) {
 float grd_random_normal(grd_key key, uint64_t index);
 
 void grd_shuffle(grd_key key, int *items, int count);
+
+GRD_END
 
 #endif

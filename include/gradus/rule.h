@@ -9,6 +9,8 @@
 #include <math.h>
 #include <string.h>
 
+GRD_BEGIN
+
 enum { GRD_MAX_STATES = 4, GRD_MAX_SUMS = 3, GRD_MAX_SCALARS = 8, GRD_SLICE = 2048 };
 
 // The matrices are the weights of linear layers and convolutions; the last is the output's.
@@ -34,7 +36,7 @@ typedef struct {
     const struct grd_driver *driver;
 } grd_step;
 
-typedef struct {
+typedef struct grd_rule {
     grd_kind kind; // its `defaults` must give the rule's lr
     int states;    // values kept per parameter; they start at zero
     void (*step)(const grd_step *step);
@@ -97,9 +99,8 @@ typedef struct {
     const grd_rule *rule;
 } grd_plugin;
 
-#define GRD_PLUGIN(rule)                                                                           \
-    __attribute__((visibility("default")))                                                         \
-    const grd_plugin grd_plugin_entry = {GRD_RULE_ABI, &(rule)}
+extern const grd_plugin grd_plugin_entry;
+#define GRD_PLUGIN(rule) const grd_plugin grd_plugin_entry = {GRD_RULE_ABI, &(rule)}
 
 // A NaN stays one.
 static inline float grd_sign(float x) { return x > 0 ? 1 : x < 0 ? -1 : x; }
@@ -160,7 +161,7 @@ __attribute__((always_inline)) static inline void grd_sweep_slice(grd_element_fu
     GRD_INDEPENDENT
     for (int i = 0; i < s.count; i++) {
         const float p = s.values[i];
-        grd_element e = {p, s.scale * s.grads[i] + s.coupled * p, .decay = s.decoupled * p};
+        grd_element e = {p, s.scale * s.grads[i] + s.coupled * p, {0}, {0}, 0, s.decoupled * p};
         for (int j = 0; j < states; j++) e.state[j] = s.states[j][i];
         function(constants, &e);
         for (int j = 0; j < sums; j++) terms[j][i] = e.terms[j];
@@ -191,5 +192,7 @@ __attribute__((always_inline)) static inline void grd_sweep_slice(grd_element_fu
     GRD_TARGET("avx512f") GRD_LOOP(name##_avx512, __VA_ARGS__) \
     static const grd_sweep name = {{name##_portable, name##_avx2, name##_avx512}}
 // clang-format on
+
+GRD_END
 
 #endif

@@ -1,9 +1,8 @@
 // The CPU as a device: which kernels it runs, and on how many threads.
-#include <gradus/options.h>
-
 #include "src/base.h"
 #include "src/kernels.h"
 #include "src/machine.h"
+#include "src/spec.h"
 
 #include <math.h>
 #include <omp.h>

@@ -111,7 +111,7 @@ static void the_grid_goes_on_past_divergence_and_failure(void **state) {
     (void)state;
     write_idx_samples("grey", false);
     assert_int_equal(shell("mkdir -p grid/grey/mlp_hidden=8 && touch grid/grey/mlp_hidden=8/lion "
-                           "&& cp '" PLUGIN_FOLDER "/rmsprop.so' a,b.so"),
+                           "&& cp '" BUILD_FOLDER "/examples/rmsprop.so' a,b.so"),
                      0);
     gradus(1, "compare " SMALL "--optimizer sgd:lr=1e20,lion --optimizer ./a,b.so:alpha=0.9 "
               "--epochs 2 --seeds 2 --out grid");

@@ -12,8 +12,8 @@ static void fail_each(const char *prepare, const char *command, const char *reco
     do {
         char script[1024] = "";
         grd_append(script, sizeof script,
-                   "rm -rf run faulted; %s; GRADUS_FAULT=%d '" PLUGIN_FOLDER "/faulty' %s", prepare,
-                   fault, command);
+                   "rm -rf run faulted; %s; GRADUS_FAULT=%d '" BUILD_FOLDER "/tests/faulty' %s",
+                   prepare, fault, command);
         const int code = shell(script);
         if (code != 0 && (code > 2 || !(strstr(err, "memory") || strstr(err, "No space")) ||
                           strstr(err, "Sanitizer")))

@@ -88,7 +88,8 @@ static void a_trace_has_every_step_and_changes_nothing(void **state) {
 static void a_plugin_loads_from_a_flag_and_never_from_a_file(void **state) {
     (void)state;
     write_idx_samples("grey", false);
-    assert_int_equal(shell("cp '" PLUGIN_FOLDER "'/*.so ."), 0);
+    assert_int_equal(shell("cp '" BUILD_FOLDER "'/examples/*.so '" BUILD_FOLDER "'/tests/*.so ."),
+                     0);
     gradus(0,
            "train --data grey --batch-size 16 --optimizer rmsprop.so:alpha=0.9 --out run --json");
     assert_true(printed("test_accuracy") >= 98);

@@ -92,7 +92,7 @@ static void a_damaged_checkpoint_gives_way_to_the_one_before(void **state) {
 static void resuming_refuses_what_would_change_the_result(void **state) {
     (void)state;
     write_idx_samples("grey", false);
-    assert_int_equal(shell("cp '" PLUGIN_FOLDER "/rmsprop.so' ."), 0);
+    assert_int_equal(shell("cp '" BUILD_FOLDER "/examples/rmsprop.so' ."), 0);
     interrupt(FOUR_EPOCHS "./rmsprop.so:alpha=0.9 --out run");
     assert_contains(err, "--resume run --optimizer ./rmsprop.so\n");
     gradus(2, "train --resume run");

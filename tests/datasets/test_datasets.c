@@ -1,5 +1,6 @@
 #include <gradus/data.h>
 
+#include "datasets/loader.h"
 #include "tests/support/samples.h"
 
 #include <math.h>
@@ -186,10 +187,13 @@ static void batches_are_normalised_crops_and_flips(void **state) {
     const grd_device device = best_device();
     grd_subset all;
     MUST(grd_subset_all(&all, &dataset->train, &error));
-    grd_transform transform = {.normalisation = grd_subset_measure(&device, &all)};
+    const grd_normalisation n = grd_subset_measure(&device, &all);
+    grd_augmentation augmentation = {.crop = false};
+    grd_batch batch = grd_batch_of_subset(&all);
+    batch.augmentation = &augmentation;
     float *pixels = allocate((size_t)SAMPLE_TRAIN * SIZE, sizeof(float)), labels[SAMPLE_TRAIN];
 
-    grd_make_batch(&device, &all, &transform, pixels, labels);
+    grd_batch_fill(&device, batch, all.images->shape, &n, pixels, labels);
     double sum = 0, squares = 0;
     for (int i = 2; i < SAMPLE_TRAIN * SIZE; i += 3) {
         sum += pixels[i];
@@ -197,17 +201,16 @@ static void batches_are_normalised_crops_and_flips(void **state) {
     }
     assert_near(sum / SAMPLE_TRAIN / 1024, 0, 1e-6);
     assert_near(squares / SAMPLE_TRAIN / 1024, 1, 1e-6);
-    assert_true(is_view_of(pixels + SIZE, 1, &transform.normalisation, PLAIN) && labels[1] == 1);
+    assert_true(is_view_of(pixels + SIZE, 1, &n, PLAIN) && labels[1] == 1);
 
     int seen[VIEWS] = {0};
-    transform.crop = transform.flip = true;
+    augmentation.crop = augmentation.flip = true;
     for (uint64_t epoch = 0; epoch < 10; epoch++) {
-        transform.key = grd_key_for(epoch, "augment");
-        grd_make_batch(&device, &all, &transform, pixels, labels);
+        augmentation.key = grd_key_for(epoch, "augment");
+        grd_batch_fill(&device, batch, all.images->shape, &n, pixels, labels);
         for (int i = 0; i < SAMPLE_TRAIN; i++) {
             int view = 0;
-            while (!is_view_of(pixels + (size_t)i * SIZE, i, &transform.normalisation, view))
-                assert_true(++view < VIEWS);
+            while (!is_view_of(pixels + (size_t)i * SIZE, i, &n, view)) assert_true(++view < VIEWS);
             seen[view]++;
         }
     }
@@ -227,13 +230,12 @@ static void resized_crops_and_cutouts_are_as_described(void **state) {
         ramps[0][i / SIDE][i % SIDE] = ramps[1][i % SIDE][i / SIDE] = (uint8_t)(1 + i % SIDE);
     const grd_images images = {{2, SIDE, SIDE}, 1, .pixels = **ramps, .labels = &(int){0}};
     const grd_device device = best_device();
+    const grd_normalisation bytes = {{0, 0}, {1 / 255.0, 1 / 255.0}};
     double least = 1, most = 0, largest_hole = 0;
     for (uint64_t draw = 0; draw < DRAWS; draw++) {
-        grd_transform transform = {{{0, 0}, {1 / 255.0, 1 / 255.0}},
-                                   .resized_crop = true,
-                                   .key = grd_key_for(draw, "augment")};
-        grd_make_batch(&device, &(grd_subset){&images, &(int){0}, 1}, &transform, **pixels,
-                       &(float){0});
+        grd_augmentation augmentation = {.resized_crop = true, .key = grd_key_for(draw, "augment")};
+        const grd_batch batch = {.count = 1, .images = &images, .augmentation = &augmentation};
+        grd_batch_fill(&device, batch, images.shape, &bytes, **pixels, NULL);
         const double width = pixels[30][31][0] - pixels[30][30][0],
                      height = pixels[31][30][1] - pixels[30][30][1];
         assert_near(pixels[SIDE - 1][SIDE - 1][0] - pixels[0][0][0] + 1, width * SIDE, 1e-2);
@@ -241,9 +243,8 @@ static void resized_crops_and_cutouts_are_as_described(void **state) {
         least = fmin(least, width * height);
         most = fmax(most, width * height);
 
-        transform.cutout = true;
-        grd_make_batch(&device, &(grd_subset){&images, &(int){0}, 1}, &transform, **pixels,
-                       &(float){0});
+        augmentation.cutout = true;
+        grd_batch_fill(&device, batch, images.shape, &bytes, **pixels, NULL);
         int hole = 0;
         for (int i = 0; i < SIDE * SIDE; i++) hole += pixels[i / SIDE][i % SIDE][1] == 0;
         assert_in_range(hole, SIDE * SIDE / 16, SIDE * SIDE / 4);

@@ -93,7 +93,7 @@ static void image_folders_in_any_lossless_form(void **state) {
     assert_same("alpha/", 1);
     assert_same("as-colour", 1);
     assert_same("colour", 3);
-#ifdef GRD_HAS_LIBARCHIVE
+#if GRD_HAS_LIBARCHIVE
     assert_int_equal(shell("tar czf download ./colour && tar cf outer.tar download && head -c 900 "
                            "download >cut.tgz"),
                      0);

@@ -1,6 +1,7 @@
 // Lists of specs, as any kind of thing, and as settings to tune.
 #include <gradus/nn.h>
 
+#include "src/spec.h"
 #include "tests/fuzz/fuzz.h"
 #include "train/tuning.h"
 

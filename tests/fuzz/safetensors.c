@@ -1,6 +1,7 @@
 // Weights, loaded as eval, --init and a checkpoint load them.
 #include <gradus/weights.h>
 
+#include "src/params.h"
 #include "src/safetensors.h"
 #include "tests/fuzz/fuzz.h"
 #include "train/classifier.h"
@@ -15,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         {"model", "mlp:hidden=2"}, {"image-size", "2"}, {"batch-size", "1"}, {"threads", "1"}};
     for (int i = 0; i < GRD_COUNT(flags); i++)
         grd_config_set(&config, flags[i][0], flags[i][1], GRD_FLAG, &error);
-    const bool opened = grd_classifier_open(&classifier, path.text, &config, &error);
+    const bool opened = grd_classifier_load(&classifier, path.text, &config, &error);
     check_outcome(opened, &error);
     if (classifier.graph && grd_graph_flat(classifier.graph).values)
         check_outcome(grd_weights_adopt(classifier.graph, path.text, &(int){0}, &error), &error);

@@ -1,9 +1,12 @@
 // What every optimizer must do. The registry enrols its rules, and the example plug-in joins them.
+#include "optim/optimizer.h"
+#include "src/kernels.h"
+#include "src/params.h"
 #include "tests/support/subject.h"
 
 static const char *rule_name(int index) {
     if (grd_optimizers.at(index)) return grd_optimizers.at(index)->name;
-    return grd_optimizers.at(index - 1) ? PLUGIN_FOLDER "/rmsprop.so" : NULL;
+    return grd_optimizers.at(index - 1) ? BUILD_FOLDER "/examples/rmsprop.so" : NULL;
 }
 
 // The bowl's lowest point is at 0.5.

@@ -65,6 +65,14 @@ static grd_tensor *pooled_stages(grd_graph *graph, dice *d, int *batch) {
     return grd_cross_entropy(x, grd_input(graph, (grd_shape){1, 1, 1}, false), 0.1F);
 }
 
+// Between fused neighbours, with one tensor as both inputs, and with more samples than parts.
+static grd_tensor *custom_ops(grd_graph *graph, dice *d, int *batch) {
+    *batch = PICK(d, 2, 5, 70);
+    grd_tensor *first = image(graph, d, PICK(d, 1, 5, 17)), *x = grd_relu(norm(first));
+    x = grd_relu(norm(grd_add(weighted_product(x, roll(d, 0, 1) ? x : first), first)));
+    return grd_add(weighted_product(x, first), x);
+}
+
 static grd_tensor *shared_weights(grd_graph *graph, dice *d, int *batch) {
     (void)batch;
     grd_tensor *x =
@@ -148,6 +156,7 @@ int main(void) {
         FAMILY(wide_normalised, 4),
         FAMILY(partly_frozen, 24),
         FAMILY(pooled_stages, 20),
+        FAMILY(custom_ops, 20),
         FAMILY(shared_weights, 4),
         FAMILY(any_wiring, 300),
         cmocka_unit_test(a_fused_layer_stores_one_tensor_in_training_and_none_in_evaluation),

@@ -31,7 +31,7 @@ void gradus(int expected_code, const char *format, ...) {
 int gradus_until(int signal, int flush, const char *command) {
     char script[1024] = "";
     grd_append(script, sizeof script,
-               "GRADUS_SIGNAL='%d %d' '" PLUGIN_FOLDER "/faulty' %s; exit $?", signal, flush,
+               "GRADUS_SIGNAL='%d %d' '" BUILD_FOLDER "/tests/faulty' %s; exit $?", signal, flush,
                command);
     return shell(script);
 }

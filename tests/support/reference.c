@@ -71,6 +71,15 @@ static void add(const visit *v, size_t o, place p) {
     join(v, o, 1, v->second, o);
 }
 
+// The op of weighted_product, in trial.c.
+static void custom(const visit *v, size_t o, place p) {
+    const size_t w = param_at(v, 0, p.c);
+    const double a = v->in.values[o], b = v->second.values[o], weight = v->r->params.values[w];
+    join(v, o, weight * b, v->in, o);
+    if (v->backward) join(v, o, weight * a, v->second, o);
+    if (v->backward) join(v, o, a * b, v->r->params, w);
+}
+
 static void dropout(const visit *v, size_t o, place p) {
     const grd_key key = grd_key_at(grd_key_at(v->r->key, v->node->id), p.n);
     const float rate = v->r->training ? v->node->settings[0] : 0;
@@ -184,6 +193,7 @@ static const struct {
            {"linear", conv},
            {"relu", relu},
            {"add", add},
+           {"custom", custom},
            {"concat", concat},
            {"dropout", dropout},
            {"shortcut", shortcut},

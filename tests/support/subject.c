@@ -1,4 +1,6 @@
 #include "tests/support/subject.h"
+#include "optim/optimizer.h"
+#include "src/params.h"
 
 subject make_subject(const grd_device *device, const char *text, int rows, int columns,
                      const grd_optimizer_options *more) {

@@ -1,4 +1,5 @@
 #include "tests/support/support.h"
+#include "src/kernels.h"
 
 #include <ftw.h>
 #include <math.h>

@@ -10,6 +10,28 @@ int roll_channels(dice *d) {
     return PICK(d, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65);
 }
 
+static void multiply(const grd_op_sample *s) {
+    for (size_t i = 0; i < grd_shape_size(s->out_shape); i++)
+        s->out[i] += s->in[0][i] * s->in[1][i] * s->params[0][i % s->out_shape.channels];
+}
+
+static void multiply_back(const grd_op_sample *s) {
+    for (size_t i = 0; i < grd_shape_size(s->out_shape); i++) {
+        const size_t c = i % s->out_shape.channels;
+        s->in_grads[0][i] += s->out_grad[i] * s->in[1][i] * s->params[0][c];
+        s->in_grads[1][i] += s->out_grad[i] * s->in[0][i] * s->params[0][c];
+        s->param_grads[0][c] += s->out_grad[i] * s->in[0][i] * s->in[1][i];
+    }
+}
+
+grd_tensor *weighted_product(grd_tensor *a, grd_tensor *b) {
+    const grd_param like = {.init = {grd_random_normal, 1}, .rank = 1, .dims = {a->shape.channels}};
+    grd_param *weight =
+        grd_graph_param(a->graph, grd_layer_name("product%d", a->id).text, "weight", like);
+    return grd_custom(
+        (grd_custom_op){"product", multiply, multiply_back, .inputs = {a, b}, .params = {weight}});
+}
+
 typedef struct {
     const graph_family *family;
     int seed, batch, max_batch;

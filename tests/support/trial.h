@@ -33,4 +33,7 @@ void check_family(void **state);
 // Channel counts below, at and above each vector and panel width.
 int roll_channels(dice *d);
 
+// A custom op: a * b, times a weight for each channel.
+grd_tensor *weighted_product(grd_tensor *a, grd_tensor *b);
+
 #endif

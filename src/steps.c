@@ -316,7 +316,7 @@ static void schedule_backward(grd_plan *plan) {
     }
 }
 
-void grd_schedule_steps(grd_plan *plan) {
+void grd_list_steps(grd_plan *plan) {
     plan->step_count = 0;
     for (int id = 0; id < plan->tensors; id++) {
         const grd_tensor *tensor = grd_graph_tensor(plan->graph, id);

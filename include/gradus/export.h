@@ -1,0 +1,15 @@
+// Brackets what the library exports, and gives it C linkage in C++. All else is hidden.
+#ifndef GRADUS_EXPORT_H
+#define GRADUS_EXPORT_H
+
+#ifdef __cplusplus
+#define GRD_BEGIN _Pragma("GCC visibility push(default)") extern "C" {
+#define GRD_END                                                                                    \
+    }                                                                                              \
+    _Pragma("GCC visibility pop")
+#else
+#define GRD_BEGIN _Pragma("GCC visibility push(default)")
+#define GRD_END _Pragma("GCC visibility pop")
+#endif
+
+#endif
