@@ -1,119 +1,44 @@
 // gradus compare
 #include "apps/command.h"
-#include "apps/escape.h"
-#include "apps/progress.h"
+#include "apps/launch.h"
 #include "apps/report/report.h"
-#include "train/workers.h"
+#include "apps/watch.h"
+#include "train/ranks.h"
 
-#include <math.h>
+#include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-typedef struct {
-    int ended, failed, trials;
-    double seconds_left; // on one worker
-} tally;
-
-static tally count_jobs(const grd_grid *grid) {
-    tally t = {0};
-    for (const grd_job *job = grid->jobs; job < grid->jobs + grid->job_count; job++) {
-        t.ended += job->state == GRD_JOB_ENDED;
-        t.failed += job->state == GRD_JOB_FAILED;
-        t.trials += grd_is_trial(job);
-
-        t.seconds_left += job->seconds * (1 - job->done);
-    }
-    return t;
-}
-
-static double estimated_seconds(const grd_grid *grid) {
-    double longest = 0;
-    for (int i = 0; i < grid->job_count; i++)
-        longest = fmax(longest, grid->jobs[i].seconds * (1 - grid->jobs[i].done));
-    return fmax(longest, count_jobs(grid).seconds_left / fmin(grid->workers, grid->cores));
-}
-
-static void describe(FILE *to, const grd_grid *grid) {
-    const tally t = count_jobs(grid);
-    fprintf(to, "grid       %zu x %zu x %d x %d (datasets, models, optimizers, seeds)\n",
-            json_array_size(grid->data_names), json_array_size(grid->models), grid->optimizer_count,
-            grid->seeds);
-    fprintf(to, "runs       %d", grid->job_count - t.trials);
-    if (t.trials) fprintf(to, ", after %d tuning trials", t.trials);
-    if (t.ended) fprintf(to, "; %d done already", t.ended);
-    fprintf(to, "\ndevice     %d at a time, on %d thread%s\n", grid->workers, grid->threads,
-            grid->threads > 1 ? "s" : "");
-    fprintf(to, "time       about %s\n", as_duration(estimated_seconds(grid)).text);
-}
-
-static void dry_run(const grd_grid *grid, bool json) {
-    const tally t = count_jobs(grid);
-    json_t *result =
-        json_pack("{sisisiso}", "runs", grid->job_count - t.trials, "trials", t.trials, "done",
-                  t.ended, "estimated_seconds", grd_json_measure(estimated_seconds(grid)));
-    if (json)
-        print_json(result);
-    else
-        describe(stdout, grid);
-    json_decref(result);
-}
-
-typedef struct {
-    const grd_grid *grid;
-    progress_bar bar;
-    double start, seconds_at_start; // that were left
-} watcher;
-
-static bool on_step(void *context, const grd_job *job) {
-    watcher *w = context;
-    if (!bar_is_due(&w->bar)) return !caught_signal();
-    const tally t = count_jobs(w->grid);
-    char label[64] = "";
-    grd_append(label, sizeof label, "%d/%d done", t.ended, w->grid->job_count);
-    show_bar(&w->bar, label, 1 - t.seconds_left / w->seconds_at_start,
-             json_string_value(job->path));
-    return !caught_signal();
-}
-
-static void on_end(void *context, const grd_job *job, const grd_error *problem) {
-    const watcher *w = context;
-    const tally t = count_jobs(w->grid);
-    const int all = w->grid->job_count;
-    clear_bar(&w->bar);
-    if (problem) fprintf(stderr, "gradus: %s\n", problem->message);
-    fprintf(stderr, "%*d/%d  %s  ", snprintf(NULL, 0, "%d", all), t.ended + t.failed, all,
-            job->path ? json_string_value(job->path) : "");
-    if (grd_summary_status(job->summary) != GRD_FINISHED)
-        fputs(job->summary ? "diverged" : "failed", stderr);
-    else if (grd_is_trial(job))
-        fprintf(stderr, "validation %.2f%%", grd_json_number(job->summary, "val_accuracy"));
-    else
-        fprintf(stderr, "test %.2f%%", grd_json_number(job->summary, "test_accuracy"));
-    const double left =
-        (grd_seconds() - w->start) * t.seconds_left / (w->seconds_at_start - t.seconds_left);
-    if (t.ended + t.failed < all && isfinite(left))
-        fprintf(stderr, "  %s left", as_duration(left).text);
-    fputc('\n', stderr);
-}
-
-// With the folder, if that was left to Gradus.
-static json_t *command_words(const arguments *args, const grd_grid *grid) {
+// With the folder, if that was left to Gradus. For the `whole` grid, it leaves out any --shard.
+static json_t *command_words(const arguments *args, const grd_grid *grid, bool whole) {
     json_t *words = json_pack("[s]", "gradus");
-    for (char **word = args->argv; *word; word++) json_array_append_new(words, json_string(*word));
+    for (char **word = args->argv; *word; word++)
+        if (whole && strncmp(*word, "--sh", 4) == 0)
+            word += !strchr(*word, '=');
+        else
+            json_array_append_new(words, json_string(*word));
     if (grd_config_text(&args->config, "out")) return words;
     json_array_append_new(words, json_string("--out"));
     json_array_append_new(words, json_string(grid->folder.text));
     return words;
 }
 
-static bool save_manifest(const grd_grid *grid, json_t *command, grd_error *error) {
+// Shards may share the folder, so each writes under a name of its own first.
+static bool save_manifest(const arguments *args, const grd_grid *grid, grd_error *error) {
+    const grd_path path = grd_path_join(grid->folder.text, GRD_MANIFEST);
+    grd_path own = path;
+    if (grid->shard) grd_append(own.text, sizeof own.text, ".%d", grid->shard);
     json_t *manifest = grd_grid_manifest(grid);
-    const bool saved = json_object_set(manifest, "command", command) == 0
-                           ? grd_write_file(grd_path_join(grid->folder.text, GRD_MANIFEST).text,
-                                            grd_write_json, manifest, error)
-                           : GRD_FAIL(error, "cannot write " GRD_MANIFEST
-                                             ": out of memory, or an option is not UTF-8");
+    const bool saved =
+        json_object_set_new(manifest, "command", command_words(args, grid, true)) == 0
+            ? grd_write_file(own.text, grd_write_json, manifest, error)
+            : GRD_FAIL(error,
+                       "cannot write " GRD_MANIFEST ": out of memory, or an option is not UTF-8");
     json_decref(manifest);
-    return saved;
+    return saved && (!grid->shard || rename(own.text, path.text) == 0 ||
+                     GRD_FAIL(error, "cannot write %s: %s", path.text, strerror(errno)));
 }
 
 static bool check_baseline(const grd_grid *grid, grd_error *error) {
@@ -134,56 +59,132 @@ static bool claim_folder(grd_grid *grid, grd_error *error) {
     return check_report_folder(folder, error) && grd_make_folders(folder, error);
 }
 
-static int run_grid(const arguments *args, grd_grid *grid, json_t *command, grd_error *error) {
-    if (!save_manifest(grid, command, error)) return EXIT_FAILURE;
-    describe(stderr, grid);
-    fprintf(stderr, "folder     %s\n\n", grid->folder.text);
-    watcher w = {grid, start_bar(), grd_seconds(), count_jobs(grid).seconds_left};
+// Takes over the words.
+static void suggest(const char *text, json_t *words) {
+    fprintf(stderr, "%s:\n  ", text);
+    put_command(stderr, words, put_plain);
+    json_decref(words);
+}
+
+static bool present(const arguments *args, grd_grid *grid, grd_error *error) {
+    const char *const path = grid->folder.text;
+    if (!grid->shard)
+        return make_report(&path, 1, &grid->folder, (presentation){0}, is_on(args, "json"), error);
+    if (is_on(args, "json")) print_counts(grid, 0);
+    suggest("This shard has ended. Once all have, make the table from their folder or folders",
+            json_pack("[sss]", "gradus", "report", path));
+    return true;
+}
+
+// `hub` is NULL without other ranks.
+static int run_grid(const arguments *args, grd_queue *queue, grd_hub *hub, grd_error *error) {
+    grd_grid *grid = queue->grid;
+    watcher w;
+    queue->observer = watch_grid(&w, grid);
     catch_signals();
-    grd_grid_run(grid, &(grd_grid_observer){&w, on_step, on_end});
+    if (hub) hub->queue = queue;
+    grd_workers_run(grid, hub ? &hub->dispatcher : &queue->dispatcher);
     clear_bar(&w.bar);
-    if (!save_manifest(grid, command, error)) return EXIT_FAILURE;
+    grd_grid_survey(grid);
+    if (!save_manifest(args, grid, error)) return EXIT_FAILURE;
 
     const tally t = count_jobs(grid);
-    if (t.ended + t.failed < grid->job_count) {
-        fputs("gradus: interrupted, and saved. To go on:\n  ", stderr);
-        put_command(stderr, command, put_plain);
-        return EXIT_SIGNALLED + caught_signal();
+    if (t.ended + t.failed < t.all) {
+        suggest(hub ? "gradus: interrupted, and saved. To go on, alone or on any number of ranks"
+                    : "gradus: interrupted, and saved. To go on",
+                command_words(args, grid, false));
+        return EXIT_SIGNALLED + (caught_signal() ? caught_signal() : SIGTERM); // or another rank's
     }
     if (w.seconds_at_start > 0) fputc('\n', stderr);
-    const char *const path = grid->folder.text;
-    if (!make_report(&path, 1, &grid->folder, (presentation){0}, is_on(args, "json"), error))
-        return EXIT_FAILURE;
-    if (t.failed)
+    if (present(args, grid, error) && t.failed)
         grd_error_set(error, GRD_FAILED,
                       "%d of the runs failed, as told above; repeat the command to try them again",
                       t.failed);
     return EXIT_SUCCESS;
 }
 
-static int compare(arguments *args, grd_error *error) {
+static void note_oddities(const grd_grid *grid) {
+    note_precision(grid->precision, grid->config);
+    for (size_t i = 0; i < json_array_size(grid->data_names); i++) {
+        print_notes(grid->data[i].dataset);
+        note_held_out(grid->data[i].dataset);
+    }
+    // Open MPI ties each of a few ranks to one core, unless it is told otherwise.
+    const long cores = sysconf(_SC_NPROCESSORS_ONLN),
+               used = (long)grid->neighbours * grid->workers * grid->threads;
+    if (getenv("OMPI_MCA_orte_bound_at_launch") && 2 * used <= cores && grid->ranks > 1)
+        fprintf(stderr,
+                "gradus: the ranks on this machine use %ld of its %ld CPUs; 'mpirun --bind-to "
+                "none' lets them share all\n",
+                used, cores);
+}
+
+static int lead(arguments *args, grd_place place, grd_hub *hub, grd_error *error) {
     grd_grid grid = {0};
+    grd_queue queue = {0};
+    double seconds = 0;
     int code = EXIT_SUCCESS;
-    const bool opened = grd_grid_open(&grid, &args->config, error) && check_baseline(&grid, error);
-    if (opened) note_precision(grid.precision, &args->config);
-    for (size_t i = 0; opened && i < json_array_size(grid.data_names); i++) {
-        print_notes(grid.data[i].dataset);
-        note_held_out(grid.data[i].dataset);
+    const bool planned = grd_grid_open(&grid, &args->config, place, error) &&
+                         check_baseline(&grid, error) && grd_grid_plan(&grid, error) &&
+                         grd_queue_open(&queue, &grid, error) &&
+                         grd_queue_seconds(&queue, &seconds, error);
+    if (planned) note_oddities(&grid);
+    if (planned && is_on(args, "dry-run")) {
+        if (is_on(args, "json"))
+            print_counts(&grid, seconds);
+        else
+            describe_grid(stdout, &grid, seconds);
+    } else if (planned && claim_folder(&grid, error) && save_manifest(args, &grid, error)) {
+        describe_grid(stderr, &grid, seconds);
+        fprintf(stderr, "folder     %s\n\n", grid.folder.text);
+        code = run_grid(args, &queue, hub, error);
     }
-    if (opened && is_on(args, "dry-run")) {
-        dry_run(&grid, is_on(args, "json"));
-    } else if (opened && claim_folder(&grid, error)) {
-        json_t *command = command_words(args, &grid);
-        code = run_grid(args, &grid, command, error);
-        json_decref(command);
-    }
+    if (hub) grd_hub_close(hub);
+    grd_queue_close(&queue);
     grd_grid_close(&grid);
+    return code;
+}
+
+static bool goes_on(void) { return !caught_signal(); }
+
+// Rank 0's exit code is the launch's.
+static void follow(arguments *args, const grd_transport *transport) {
+    grd_error error;
+    catch_signals();
+    if (!grd_rank_work(transport, &args->config, goes_on, &error))
+        fprintf(stderr, "gradus: rank %d leaves its runs to the others: %s\n",
+                transport->place.rank, error.message);
+}
+
+static int compare(arguments *args, grd_error *error) {
+    const launch how = how_launched();
+    const int imagined = (int)grd_number(&args->own, "ranks");
+    if (imagined && (!is_on(args, "dry-run") || how.ranks > 1)) {
+        grd_error_set(error, GRD_BAD_USAGE,
+                      "--ranks is for an estimate by --dry-run, without mpirun. To train on them: "
+                      "mpirun -n %d gradus compare ...",
+                      imagined);
+        return EXIT_USAGE;
+    }
+    if (how.ranks <= 1) return lead(args, (grd_place){0, grd_max(imagined, 1), 1, 1}, NULL, error);
+
+    grd_transport transport;
+    if (!join_ranks(how, &transport, error)) return EXIT_FAILURE;
+    grd_hub hub = grd_hub_open(&transport);
+    int code = EXIT_SUCCESS;
+    if (transport.place.rank == 0)
+        code = lead(args, transport.place, &hub, error);
+    else
+        follow(args, &transport);
+    transport.close(grd_pause);
     return code;
 }
 
 static const grd_option options[] = {
     {"json", GRD_SWITCH, "false", NULL, "print the table as JSON"},
     {"dry-run", GRD_SWITCH, "false", NULL, "only count the runs, and estimate their time"},
+    {"ranks", GRD_INTEGER, NULL, "[1, 1e6]",
+     "with --dry-run: estimate for this many MPI ranks, each with the threads that it has here"},
     {0}};
 
 const command compare_command = {
@@ -198,6 +199,7 @@ const command compare_command = {
                 "sgd,adam,sgdf,optema-m,optema-v\n"
                 "  gradus compare --data mnist --model mlp,lenet --optimizer sgd,lion --tune 5 "
                 "--out runs/tuned\n"
-                "  gradus compare --recipe sgdf-cifar10 --model vgg11 --optimizer sgdf --dry-run\n",
+                "  gradus compare --recipe sgdf-cifar10 --model vgg11 --optimizer sgdf --dry-run\n"
+                "  mpirun -n 16 gradus compare --recipe sgdf-cifar10 --out runs/paper\n",
     .takes_grid = true,
     .run = compare};

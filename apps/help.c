@@ -7,13 +7,14 @@ enum { HELP_COLUMN = 28, LINE_WIDTH = 100 };
 
 help_text flag_label(const grd_option *option) {
     const grd_option_type type = grd_item_type(option);
-    const char *value = option->type & GRD_SIZES ? "SIZE"
-                        : type == GRD_INTEGER    ? "N"
-                        : type == GRD_REAL       ? "X"
-                                                 : option->range;
+    const char *value = option->type & GRD_SIZES   ? "SIZE"
+                        : option->type & GRD_SHARE ? "I/N"
+                        : type == GRD_INTEGER      ? "N"
+                        : type == GRD_REAL         ? "X"
+                                                   : option->range;
     help_text label = {""};
     grd_append(label.text, sizeof label.text, "--%s %s%s", option->name, value ? value : "",
-               (option->type & (GRD_LIST | GRD_SIZES)) == GRD_LIST ? ",..." : "");
+               (option->type & (GRD_LIST | GRD_SIZES | GRD_SHARE)) == GRD_LIST ? ",..." : "");
     return label;
 }
 

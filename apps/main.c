@@ -1,4 +1,5 @@
 #include "apps/command.h"
+#include "apps/launch.h"
 #include "apps/progress.h"
 
 #include "src/base.h"
@@ -22,6 +23,8 @@ static void print_version(grd_isa isa) {
     printf("gradus %s (%s)\n", GRD_VERSION, grd_isa_name(isa));
     printf("archives   %s\n", GRD_HAS_LIBARCHIVE ? "yes" : "no; it was built without libarchive");
     printf("downloads  %s\n", GRD_HAS_CURL ? "yes" : "no; it was built without libcurl and libmd");
+    grd_error error = {.status = GRD_OK};
+    printf("mpi        %s%s\n", find_mpi(&error) ? "yes" : "no; ", error.message);
 }
 
 static void print_overview(FILE *to) {
@@ -46,6 +49,20 @@ static bool is_dry_run(const grd_spec *own) {
     return false;
 }
 
+// Only the first rank explains it, and the others end well, lest mpirun cut its message short.
+static bool may_run(const command *c, grd_error *error) {
+    const launch how = how_launched();
+    if (how.ranks <= 1 || (c->takes_grid && GRD_HAS_MPI)) return true;
+    if (how.rank > 0) return false;
+    if (c->takes_grid) return join_ranks(how, NULL, error); // which says what is missing
+    return GRD_REFUSE(
+        error,
+        "under mpirun, '%s' would run as %d copies of the same work (%s=%d). Run it alone, where "
+        "it uses all the machine's cores. Only 'gradus compare' spreads over ranks%s",
+        c->kind.name, how.ranks, how.variable, how.ranks,
+        GRD_HAS_MPI ? "" : ", in a build with MPI, which this is not");
+}
+
 static int run_command(int argc, char **argv, grd_error *error) {
     arguments args = {.words = grd_alloc((size_t)argc, sizeof(char *), error), .argv = argv};
     int code = EXIT_SUCCESS;
@@ -55,7 +72,7 @@ static int run_command(int argc, char **argv, grd_error *error) {
         if (!is_dry_run(&args.own)) args.config.on_download = show_download;
         if (args.help)
             print_help(c);
-        else
+        else if (may_run(c, error))
             code = c->run(&args, error);
     }
     grd_config_free(&args.config);

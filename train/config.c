@@ -76,6 +76,8 @@ const grd_option grd_run_options[] = {
      "the length of a trial; by default that of a run"},
     {"jobs", GRD_INTEGER, "1", "[1, 1024]",
      "how many runs train side by side; they share the threads"},
+    {"shard", GRD_INTEGER | GRD_LIST | GRD_SHARE, NULL, "[0, 20000]",
+     "train only this share of the runs, as one task of a job array; I counts from 0 or from 1"},
     {"select", GRD_CHOICE, NULL, "last|best-val|best-test",
      "which epoch's test accuracy counts; by default the last"},
     {"baseline", GRD_TEXT, NULL, "NAME",

@@ -1,9 +1,10 @@
 // From a config's lists to cells and jobs.
 #include "train/grid.h"
 
-#include "train/results.h"
+#include "src/machine.h"
 
 #include <math.h>
+#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -82,85 +83,29 @@ static bool list_jobs(grd_grid *grid, grd_error *error) {
     return true;
 }
 
-static bool share_threads(grd_grid *grid, grd_error *error) {
+// A number of threads that the user gives is each rank's own.
+static bool share_threads(grd_grid *grid, grd_place place, grd_error *error) {
     grd_device device;
     if (!grd_config_device(grid->config, &device, &grid->precision, error)) return false;
+    const bool given = grd_config_text(grid->config, "threads") || getenv("OMP_NUM_THREADS");
+    grid->ranks = place.ranks;
+    grid->neighbours = place.neighbours;
+    grid->cores = given ? device.threads
+                        : fmin((double)omp_get_num_procs() / place.sharers,
+                               ceil(grd_cpu_quota()) / place.neighbours);
     grid->workers = grd_min((int)grd_config_number(grid->config, "jobs"), grid->job_count);
-    grid->cores = device.threads;
-    grid->threads = grd_max(device.threads / grid->workers, 1);
+    grid->threads = grd_clamp((int)(grid->cores / grid->workers), 1, device.threads);
     return true;
 }
 
-// A model is timed once in full, and each optimizer's update on a small batch. Building it also
-// shows now what would fail later.
-typedef struct {
-    int data, model;
-    grd_pace pace; // without the update
-} timed_model;
-
-static bool time_cell(grd_cell *cell, grd_run *run, timed_model *last, grd_error *error) {
-    grd_learner *learner = &run->learner;
-    const bool is_new =
-        last->pace.training == 0 || last->data != cell->data || last->model != cell->model;
-    const int batch = learner->max_batch;
-    if (!is_new) learner->max_batch = grd_min(batch, 2);
-    if (!grd_learner_build(learner, error) || !grd_run_load_init(run, error)) return false;
-    const double passes = grd_number(&learner->rules.spec, "sam") > 0 ? 2 : 1;
-    const double update = grd_time(learner, GRD_TIME_UPDATE, 0, 0).median_seconds;
-    if (is_new) {
-        *last = (timed_model){cell->data, cell->model, grd_time_pace(learner)};
-        last->pace.training = fmax(last->pace.training - update, 1e-6) / passes;
-    }
-    learner->max_batch = batch;
-    cell->pace = (grd_pace){passes * last->pace.training + update / learner->accumulate,
-                            last->pace.evaluation};
-    return true;
-}
-
-// By the epochs in its log.
-static double part_done(const grd_run *run) {
-    grd_log log;
-    grd_log_read(&log, grd_run_path(grd_config_text(run->config, "out"), GRD_METRICS_FILE).text,
-                 INT_MAX, &(grd_error){0});
-    grd_log_free(&log);
-    return (double)grd_min(log.rows, run->epochs - 1) / run->epochs;
-}
-
-static bool plan_job(grd_grid *grid, grd_job *job, json_t *paths, timed_model *last,
-                     grd_error *error) {
-    grd_job_run opened = {0};
-    bool planned = grd_job_open(grid, job, &opened, error);
-    const char *path = json_string_value(job->path);
-    if (planned && path && json_object_get(paths, path))
-        planned = GRD_REFUSE(
-            error,
-            "two runs would share the folder %s; is a dataset, model or setting named twice?",
-            path);
-    if (planned && path) json_object_set_new(paths, path, json_true());
-    if (planned && !job->summary && job->cell->pace.training == 0) {
-        opened.run.learner.companions = grid->workers - 1;
-        planned = time_cell(job->cell, &opened.run, last, error);
-    }
-    if (planned) job->seconds = grd_estimate_seconds(&opened.run, job->cell->pace);
-    if (planned && opened.resumes && !job->summary) job->done = part_done(&opened.run);
-    if (planned && job->summary) grd_job_end(grid, job);
-    grd_job_close(&opened);
-    return planned;
-}
-
-bool grd_grid_open(grd_grid *grid, grd_config *config, grd_error *error) {
+bool grd_grid_open(grd_grid *grid, grd_config *config, grd_place place, grd_error *error) {
     grid->config = config;
     if (!grd_config_complete(config, error)) return false;
     const char *out = grd_config_text(config, "out");
     if (out) grd_append(grid->folder.text, sizeof grid->folder.text, "%s", out);
     grid->seeds = (int)grd_config_number(config, "seeds");
-    bool opened = list_axes(grid, error) && list_jobs(grid, error) && share_threads(grid, error);
-    json_t *paths = json_object();
-    timed_model last = {0};
-    for (int i = 0; opened && i < grid->job_count; i++)
-        opened = plan_job(grid, &grid->jobs[i], paths, &last, error);
-    json_decref(paths);
-    return opened;
+    return list_axes(grid, error) && list_jobs(grid, error) && grd_grid_divide(grid, error) &&
+           share_threads(grid, place, error);
 }
 
 void grd_grid_close(grd_grid *grid) {
@@ -177,31 +122,4 @@ void grd_grid_close(grd_grid *grid) {
     free(grid->optimizers);
     free(grid->cells);
     free(grid->jobs);
-}
-
-static json_t *describe(const grd_grid *grid, const grd_job *job) {
-    const grd_cell *cell = job->cell;
-    const grd_candidates *candidates = &grid->optimizers[cell->optimizer];
-    json_t *entry = json_pack("{sO? sO}", "run", job->path, "optimizer", candidates->label);
-    if (grd_is_trial(job)) json_object_set_new(entry, "trial", json_true());
-    if (grd_is_trial(job) || !cell->trials || !job->path) return entry;
-    char edges[GRD_NAME_LENGTH] = "";
-    grd_candidates_edges(candidates, cell->winner, edges, sizeof edges);
-    json_object_set_new(
-        entry, "tuned",
-        json_pack("{si sO ss sb}", "trials", cell->trials, "winner",
-                  json_array_get(candidates->texts, cell->winner), "at_edge", edges, "all_diverged",
-                  grd_summary_status(cell->jobs[cell->winner].summary) != GRD_FINISHED));
-    return entry;
-}
-
-json_t *grd_grid_manifest(const grd_grid *grid) {
-    const grd_config *config = grid->config;
-    json_t *runs = json_array();
-    for (int i = 0; i < grid->job_count; i++)
-        json_array_append_new(runs, describe(grid, &grid->jobs[i]));
-    return json_pack(
-        "{si ss* ss* ss* sO* so}", "gradus_comparison", 1, "select",
-        grd_config_text(config, "select"), "baseline", grd_config_text(config, "baseline"),
-        "target", grd_config_text(config, "target"), "published", config->published, "runs", runs);
 }

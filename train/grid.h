@@ -5,6 +5,7 @@
 
 #include "train/folder.h"
 #include "train/timing.h"
+#include "train/transport.h"
 #include "train/tuning.h"
 
 enum { GRD_MAX_JOBS = 20000 };
@@ -33,6 +34,7 @@ typedef struct grd_job {
     grd_cell *cell;
     int index; // in its cell
     grd_job_state state;
+    bool foreign;         // it is another shard's
     json_t *path;         // of its folder, within the comparison's; NULL while it waits
     json_t *summary;      // once it has ended
     double seconds, done; // its estimated time, and the part of that which is behind it
@@ -49,16 +51,22 @@ typedef struct {
     grd_cell *cells;
     grd_job *jobs;
     int optimizer_count, cell_count, job_count, seeds;
-    int cores, workers, threads; // all threads, runs side by side, and threads for each
-    grd_precision precision;     // as the device gives it
+    int shard;               // from 1; 0 for the whole grid
+    int ranks, neighbours;   // processes in all, and on this machine
+    int workers, threads;    // of this process: runs side by side, and threads for each
+    double cores;            // its share of the machine's
+    grd_precision precision; // as the device gives it
 } grd_grid;
 
-// Loads the data, checks every job against what the config's `out` holds, and times what is left.
-// Writes nothing. Start from {0}, and close the grid even if this fails.
-bool grd_grid_open(grd_grid *grid, grd_config *config, grd_error *error);
+// Lists the jobs. Start from {0}, and close the grid even if this fails.
+bool grd_grid_open(grd_grid *grid, grd_config *config, grd_place place, grd_error *error);
 void grd_grid_close(grd_grid *grid);
 
-// Start from {0}, and close it whatever fails.
+// forecast.c: loads the data, checks every job against what the config's `out` holds, and times
+// what is left. Writes nothing.
+bool grd_grid_plan(grd_grid *grid, grd_error *error);
+
+// job.c. Start from {0}, and close it whatever fails.
 typedef struct {
     grd_config config;
     grd_run run;
@@ -70,10 +78,22 @@ typedef struct {
 bool grd_job_open(grd_grid *grid, grd_job *job, grd_job_run *opened, grd_error *error);
 void grd_job_close(grd_job_run *opened);
 
+// Only loads the data, for a rank that is told what to train.
+bool grd_grid_load(grd_grid *grid, grd_error *error);
+
 // Notes that a job has its summary, or has failed. A cell's last trial frees its seeds.
 void grd_job_end(grd_grid *grid, grd_job *job);
 
-// What comparison.json holds: the runs, and how to present them. For the caller to own.
+// shards.c: marks the jobs that the config's `shard` leaves to others.
+bool grd_grid_divide(grd_grid *grid, grd_error *error);
+
+// Learns the winners that other shards have found in this folder by now.
+void grd_grid_survey(grd_grid *grid);
+
+// The same for all shards of one grid.
+json_t *grd_grid_identity(const grd_grid *grid);
+
+// manifest.c: what comparison.json holds: the runs, and how to present them. For the caller to own.
 json_t *grd_grid_manifest(const grd_grid *grid);
 
 #endif

@@ -63,11 +63,24 @@ bool grd_job_open(grd_grid *grid, grd_job *job, grd_job_run *opened, grd_error *
     const grd_path folder = grd_path_join(grid->folder.text, json_string_value(job->path));
     if (!grd_config_set(&opened->config, "out", folder.text, GRD_RESOLVED, error)) return false;
     opened->resumes = grd_exists(grd_run_path(folder.text, GRD_CONFIG_FILE).text);
+    // Another shard's checkpoints may be changing.
+    if (job->foreign && !grd_exists(grd_run_path(folder.text, GRD_SUMMARY_FILE).text)) return true;
     if (!opened->resumes || grd_folder_examine(folder.text, run, &job->summary, error)) return true;
     grd_error_set(error, error->status,
                   "%s cannot be reused: %s. Give --out another folder, or delete that run",
                   folder.text, error->message);
     return false;
+}
+
+bool grd_grid_load(grd_grid *grid, grd_error *error) {
+    bool loaded = true;
+    for (grd_cell *cell = grid->cells; loaded && cell < grid->cells + grid->cell_count; cell++) {
+        if (grid->data[cell->data].dataset) continue;
+        grd_job_run opened = {0};
+        loaded = grd_job_open(grid, &(grd_job){cell, .state = GRD_JOB_WAITS}, &opened, error);
+        grd_job_close(&opened);
+    }
+    return loaded;
 }
 
 void grd_job_close(grd_job_run *opened) {

@@ -38,8 +38,8 @@ bool grd_check_memory(grd_demand demand, grd_error *error) {
                    demand.options.training ? ", and --accumulate makes up the rest" : "");
     else
         grd_append(cure, sizeof cure, "no batch size fits, so try a smaller model or --image-size");
-    return GRD_FAIL(error,
-                    "out of memory: batches of %d need %.0f MB%s, and %.0f MB are available; %s",
-                    demand.options.max_batch, needed / 1e6,
-                    demand.copies > 1 ? " for all --jobs" : "", room / 1e6, cure);
+    return GRD_FAIL(
+        error, "out of memory: batches of %d need %.0f MB%s, and %.0f MB are available; %s",
+        demand.options.max_batch, needed / 1e6,
+        demand.copies > 1 ? " for all that train on this machine" : "", room / 1e6, cure);
 }

@@ -28,6 +28,7 @@ typedef struct {
     json_t *path;             // absolute
     json_t *config, *summary; // no summary before the run's first end
     const json_t *role;       // its entry in a comparison's manifest, or NULL
+    int64_t place;            // in the report; shards keep that of their whole grid
     grd_run_status status;
     grd_log metrics;
 } grd_result;
@@ -38,11 +39,15 @@ typedef struct {
     int count;
     int missing;       // runs of a manifest that have not begun
     json_t *manifests; // as grd_grid_manifest makes them
-    json_t *visited;   // folders
+    json_t *grids; // for each, or for all shards of one: its first place, and which runs were found
+    int64_t places;
+    json_t *visited; // folders
 } grd_results;
 
 // Adds a run, the runs that a comparison names, or else all of both kinds under a folder.
 bool grd_results_add(grd_results *results, const char *path, grd_error *error);
+// Call it after the last, to put them in their places.
+void grd_results_sort(grd_results *results);
 void grd_results_free(grd_results *results);
 
 #endif

@@ -4,15 +4,22 @@
 
 #include "train/grid.h"
 
-// No two of these calls overlap, and the grid holds still during each.
-typedef struct {
-    void *context;
-    bool (*on_step)(void *context, const grd_job *job); // false interrupts every job
-    // `problem` is why the job failed, or a warning about one that has a summary; else NULL.
-    void (*on_end)(void *context, const grd_job *job, const grd_error *problem);
-} grd_grid_observer;
+// Where workers get their jobs and tell of them: the queue, or the rank that has it. It is the
+// first member of either. No two of its calls overlap.
+typedef struct grd_dispatcher {
+    // Without a job, `later` says whether there may yet be one.
+    grd_job *(*take)(struct grd_dispatcher *self, bool *later);
+    bool (*step)(struct grd_dispatcher *self, grd_job *job); // false interrupts the job
+    // The job has its summary, or has failed. `problem` is the cause, a warning, or NULL.
+    void (*end)(struct grd_dispatcher *self, grd_job *job, const grd_error *problem);
+    // Or NULL. It is called every few milliseconds beside the workers, until it returns false.
+    bool (*serve)(struct grd_dispatcher *self);
+} grd_dispatcher;
 
 // A job that fails does not stop the others.
-void grd_grid_run(grd_grid *grid, const grd_grid_observer *observer);
+void grd_workers_run(grd_grid *grid, grd_dispatcher *dispatcher);
+
+// For those who poll.
+void grd_pause(void);
 
 #endif

@@ -76,6 +76,7 @@ bool make_report(const char *const *paths, int count, grd_path *folder, presenta
     report r = {0};
     bool made = true;
     for (int i = 0; made && i < count; i++) made = grd_results_add(&results, paths[i], error);
+    grd_results_sort(&results);
     made =
         made && rank_runs(&r.standings, &results, asked, error) && write_files(&r, folder, error);
     if (made && json) {

@@ -139,7 +139,7 @@ static void add_notes(const standings *s, json_t *notes) {
         add(notes, "Tuned settings were chosen on a validation split, under a seed of their own.");
     for (int column = 0; column < s->columns; column++)
         for (int row = 0; row < s->rows; row++) add_tuning_notes(s, row, column, notes);
-    if (s->results->missing) say(notes, "Runs that have not begun: %d.", s->results->missing);
+    if (s->results->missing > 0) say(notes, "Runs that have not begun: %d.", s->results->missing);
     if (s->count < s->results->count)
         say(notes, "Runs left out because they repeat another's seed and settings: %d.",
             s->results->count - s->count);

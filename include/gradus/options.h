@@ -22,6 +22,7 @@ typedef enum {
     GRD_REPEATS = 16, // with text: a flag that is given again adds to it, after a line break
     GRD_SIZES = 32,   // with a list: between x's instead, as in 3x32x32
     GRD_BARE = 64,    // with text: a flag without a value means the first word of `range`
+    GRD_SHARE = 128,  // with a list: help writes it as I/N
 } grd_option_type;
 
 // Tables of options end with a zeroed entry.

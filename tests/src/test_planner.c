@@ -68,7 +68,7 @@ static grd_tensor *pooled_stages(grd_graph *graph, dice *d, int *batch) {
 // Between fused neighbours, with one tensor as both inputs, and with more samples than parts.
 static grd_tensor *custom_ops(grd_graph *graph, dice *d, int *batch) {
     *batch = PICK(d, 2, 5, 70);
-    grd_tensor *first = image(graph, d, PICK(d, 1, 5, 17)), *x = grd_relu(norm(first));
+    grd_tensor *first = image(graph, d, PICK(d, 3, 8, 17)), *x = grd_relu(norm(first));
     x = grd_relu(norm(grd_add(weighted_product(x, roll(d, 0, 1) ? x : first), first)));
     return grd_add(weighted_product(x, first), x);
 }
