@@ -51,8 +51,7 @@ static void mark(marks *m, const float *logits, int truth) {
     for (int c = 0; c < classes; c++)
         ahead += logits[c] > logits[truth] || (logits[c] == logits[truth] && c < truth);
 
-    grd_score_add(&m->score, (grd_score){grd_softmax(logits, classes, NULL) - logits[truth],
-                                         best == truth, 1});
+    grd_score_add(&m->score, grd_score_of(logits, classes, truth));
     m->top5 += ahead < 5;
     m->counts[truth]++;
     m->correct[truth] += best == truth;
@@ -211,6 +210,6 @@ const command eval_command = {
     .examples = "  gradus eval runs/first\n  gradus eval runs/first --data new-photos --json\n",
     .run_options = (const char *const[]){"data", "data-dir", "data-part", "labels", "row-shape",
                                          "image-size", "channels", "model", "batch-size", "mean",
-                                         "std", "precision", "mirror", "threads", NULL},
+                                         "std", "tta", "precision", "mirror", "threads", NULL},
     .most_words = 1,
     .run = eval};

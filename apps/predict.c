@@ -125,6 +125,6 @@ const command predict_command = {
              "--image-size, --mean and --std.",
     .examples = "  gradus predict runs/first cat.jpg photos/\n",
     .run_options = (const char *const[]){"image-size", "channels", "model", "batch-size", "mean",
-                                         "std", "precision", "threads", NULL},
+                                         "std", "tta", "precision", "threads", NULL},
     .most_words = INT_MAX,
     .run = predict};

@@ -74,12 +74,16 @@ static void dry_run(grd_run *run, bool json) {
 static int report(const grd_run *run, json_t *summary, const char *folder, bool json) {
     const grd_run_status status = grd_summary_status(summary);
     const long long steps = json_integer_value(json_object_get(summary, "steps"));
+    char plain[64] = "";
+    if (json_object_get(summary, "test_accuracy_without_tta"))
+        grd_append(plain, sizeof plain, " (%.2f%% without --tta)",
+                   grd_json_number(summary, "test_accuracy_without_tta"));
     if (json)
         print_json(summary);
     else if (status == GRD_FINISHED)
-        printf("test accuracy %.2f%%, loss %.4f; saved in %s\n",
-               grd_json_number(summary, "test_accuracy"), grd_json_number(summary, "test_loss"),
-               folder);
+        printf("test accuracy %.2f%%%s, loss %.4f; saved in %s\n",
+               grd_json_number(summary, "test_accuracy"), plain,
+               grd_json_number(summary, "test_loss"), folder);
     json_decref(summary);
     if (status == GRD_FINISHED) return EXIT_SUCCESS;
     if (status == GRD_DIVERGED) {

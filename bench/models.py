@@ -171,6 +171,36 @@ def vgg(depth: int, norm: bool, shape: Shape, classes: int) -> nn.Module:
     return named(features=features, average=average, classifier=head)
 
 
+class ScaleFreeNorm(nn.BatchNorm2d):
+    def __init__(self, width: int) -> None:
+        super().__init__(width, eps=1e-12, momentum=0.4)
+        self.weight.requires_grad = False
+
+
+def airbench(shape: Shape, classes: int) -> nn.Module:
+    inputs = 8 * shape[0]
+    whiten = nn.Conv2d(shape[0], inputs, 2)
+    whiten.weight.requires_grad = False
+    layers = nn.Sequential(nn.GELU())
+    for width in (64, 256, 256):
+        block = named(
+            conv1=conv(inputs, width, 3),
+            pool=nn.MaxPool2d(2),
+            norm1=ScaleFreeNorm(width),
+            gelu1=nn.GELU(),
+            conv2=conv(width, width, 3),
+            norm2=ScaleFreeNorm(width),
+            gelu2=nn.GELU(),
+        )
+        layers.append(block)
+        inputs = width
+    height, width = ((side - 1) // 8 for side in shape[1:])
+    side = min(height, width)
+    layers.extend([nn.MaxPool2d(side), nn.Flatten()])
+    head = nn.Linear(inputs * (height // side) * (width // side), classes, bias=False)
+    return named(whiten=whiten, layers=layers, head=head)
+
+
 def build(name: str, shape: Shape, classes: int = 10) -> nn.Module:
     if name.startswith("resnet"):
         return resnet(int(name.removeprefix("resnet")), shape, classes)
@@ -178,4 +208,4 @@ def build(name: str, shape: Shape, classes: int = 10) -> nn.Module:
         return densenet(int(name.removeprefix("densenet")), shape, classes)
     if name.startswith("vgg"):
         return vgg(int(name[3:5]), name.endswith("-bn"), shape, classes)
-    return {"mlp": mlp, "lenet": lenet}[name](shape, classes)
+    return {"mlp": mlp, "lenet": lenet, "airbench": airbench}[name](shape, classes)

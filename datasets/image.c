@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { CROP_PADDING = 4 };
+enum { CROP_PADDING = 4, REFLECTED_PADDING = 2 };
 enum { DRAW_DOWN, DRAW_RIGHT, DRAW_FLIP, DRAW_HOLE_Y, DRAW_HOLE_X, DRAW_WINDOWS };
 
 typedef struct {
@@ -18,27 +18,32 @@ typedef struct {
 } image;
 
 static int shift(const image *im, int draw) {
-    if (!im->augmentation->crop) return 0;
-    return grd_random_below(im->key, draw, 2 * CROP_PADDING + 1) - CROP_PADDING;
+    const int most = im->augmentation->crop             ? CROP_PADDING
+                     : im->augmentation->reflected_crop ? REFLECTED_PADDING
+                                                        : 0;
+    return most ? grd_random_below(im->key, draw, 2 * most + 1) - most : 0;
 }
 
 static void make_shifted(const image *im, float *pixels) {
     const int height = im->shape.height, width = im->shape.width;
     const int down = shift(im, DRAW_DOWN), right = shift(im, DRAW_RIGHT);
     const ptrdiff_t channels = im->shape.channels, step = im->flip ? -channels : channels;
+    const bool reflects = im->augmentation->reflected_crop;
     const uint8_t *plane = im->bytes;
     for (int c = 0; c < channels; c++, plane += (size_t)height * width)
         for (int y = 0; y < height; y++) {
             const float *levels = im->levels->of[c];
             float *to = pixels + ((ptrdiff_t)y * width + (im->flip ? width - 1 : 0)) * channels + c;
-            const bool inside = y + down >= 0 && y + down < height;
+            const bool inside = reflects || (y + down >= 0 && y + down < height);
             const int begin = grd_clamp(-right, 0, width),
                       end = inside ? grd_min(width - right, width) : 0;
-            const ptrdiff_t from = (ptrdiff_t)(y + down) * width + right;
+            const uint8_t *row = plane + (ptrdiff_t)grd_reflect(y + down, height) * width;
             int x = 0;
-            for (; x < begin; x++) to[x * step] = levels[0];
-            for (; x < end; x++) to[x * step] = levels[plane[from + x]];
-            for (; x < width; x++) to[x * step] = levels[0];
+            for (; x < begin; x++)
+                to[x * step] = levels[reflects ? row[grd_reflect(x + right, width)] : 0];
+            for (; x < end; x++) to[x * step] = levels[row[x + right]];
+            for (; x < width; x++)
+                to[x * step] = levels[reflects ? row[grd_reflect(x + right, width)] : 0];
         }
 }
 
@@ -111,6 +116,11 @@ static void cut_out(grd_key key, grd_shape shape, float *pixels) {
                sizeof(float) * width * shape.channels);
 }
 
+static bool is_mirrored(const grd_augmentation *a, int index, grd_key key) {
+    if (a->alternating_flip) return (grd_random_below(a->flip_key, index, 2) + a->epoch) % 2;
+    return a->flip && grd_random_below(key, DRAW_FLIP, 2);
+}
+
 void grd_make_image(const grd_images *images, int index, const grd_augmentation *augmentation,
                     const grd_levels *levels, float *pixels) {
     const grd_key key = grd_key_at(augmentation->key, (uint64_t)index);
@@ -119,7 +129,7 @@ void grd_make_image(const grd_images *images, int index, const grd_augmentation 
                       augmentation,
                       levels,
                       key,
-                      augmentation->flip && grd_random_below(key, DRAW_FLIP, 2)};
+                      is_mirrored(augmentation, index, key)};
     (augmentation->resized_crop ? make_resized : make_shifted)(&im, pixels);
     if (augmentation->cutout) cut_out(key, im.shape, pixels);
 }

@@ -9,15 +9,22 @@
 
 static bool parse_augmentation(grd_augmentation *a, const char *text, grd_error *error) {
     static const grd_option option = {"augment", GRD_CHOICE | GRD_LIST, .range = GRD_AUGMENTATIONS};
-    bool none = false, *const switches[] = {&none, &a->crop, &a->flip, &a->resized_crop,
-                                            &a->cutout};
+    bool none = false, *const switches[] = {&none,
+                                            &a->crop,
+                                            &a->flip,
+                                            &a->resized_crop,
+                                            &a->cutout,
+                                            &a->reflected_crop,
+                                            &a->alternating_flip};
     grd_value chosen;
     if (!grd_option_parse(&option, text, &chosen, error)) return false;
     for (int i = 0; i < chosen.count; i++) *switches[(int)chosen.numbers[i]] = true;
     if (none && chosen.count > 1)
         return GRD_REFUSE(error, "augment: 'none' cannot be combined with others");
-    return !(a->crop && a->resized_crop) ||
-           GRD_REFUSE(error, "augment: give either crop or resized-crop");
+    if (a->crop + a->resized_crop + a->reflected_crop > 1)
+        return GRD_REFUSE(error, "augment: give either crop or resized-crop or reflected-crop");
+    return !(a->flip && a->alternating_flip) ||
+           GRD_REFUSE(error, "augment: give either flip or alternating-flip");
 }
 
 static bool prepare(grd_loader *loader, const grd_loader_options *options, grd_error *error) {
@@ -68,6 +75,8 @@ void grd_loader_seek(grd_loader *loader, int epoch, int done) {
     memcpy(order->indices, loader->source.indices, sizeof(int) * order->count);
     if (!loader->in_order) grd_shuffle(epoch_key(loader, "shuffle"), order->indices, order->count);
     loader->augmentation.key = epoch_key(loader, "augment");
+    loader->augmentation.flip_key = grd_key_for(loader->seed, "flips");
+    loader->augmentation.epoch = epoch;
 }
 
 grd_batch grd_loader_epoch(const grd_loader *loader) {

@@ -4,15 +4,21 @@
 
 #include <gradus/batch.h>
 
+#include "src/base.h"
+
 // In the order of the switches below.
-#define GRD_AUGMENTATIONS "none|crop|flip|resized-crop|cutout"
+#define GRD_AUGMENTATIONS "none|crop|flip|resized-crop|cutout|reflected-crop|alternating-flip"
 
 typedef struct grd_augmentation {
-    bool crop;         // shift by up to 4 pixels each way, with black coming in
-    bool flip;         // mirror half of the images
-    bool resized_crop; // enlarge a random part, of 8% to all of the area
-    bool cutout;       // last, set a square of half the side to the mean
-    grd_key key;       // with the image's index, decides them
+    bool crop;             // shift by up to 4 pixels each way, with black coming in
+    bool flip;             // mirror half of the images
+    bool resized_crop;     // enlarge a random part, of 8% to all of the area
+    bool cutout;           // last, set a square of half the side to the mean
+    bool reflected_crop;   // shift by up to 2 pixels each way, with the edges reflected
+    bool alternating_flip; // mirror half of the images, and in the next epoch the others
+    grd_key key;           // of the epoch; with the image's index, decides them
+    grd_key flip_key;      // of the run
+    int epoch;
 } grd_augmentation;
 
 struct grd_loader {
@@ -30,6 +36,11 @@ grd_batch grd_loader_epoch(const grd_loader *loader);
 
 // Refuses a batch that is empty or of another shape, and unless `classes` is 0, wrong labels.
 bool grd_batch_check(grd_batch batch, grd_shape shape, int classes, grd_error *error);
+
+// The pixel that a place before or past the edges shows. The edge itself is not repeated.
+static inline int grd_reflect(int at, int size) {
+    return grd_clamp(at < 0 ? -at : at >= size ? 2 * size - 2 - at : at, 0, size - 1);
+}
 
 // image.c: one image of a batch, from bytes to channels-last floats.
 typedef struct {

@@ -24,7 +24,10 @@ grd_tensor *grd_conv_layer(grd_tensor *x, const char *name, grd_conv_options opt
     const double taps = (double)size * size;
     const grd_layer_init init =
         (options.init ? options.init : grd_init_uniform)(in * taps, out * taps);
-    const grd_param like = {.init = init.weight, .rank = 4, .dims = {out, in, size, size}};
+    const grd_param like = {.frozen = options.fixed_filters,
+                            .init = init.weight,
+                            .rank = 4,
+                            .dims = {out, in, size, size}};
     grd_param *weight = grd_graph_param(grd_tensor_graph(x), name, "weight", like);
     grd_param *bias = options.bias ? vector(x, name, "bias", GRD_BIAS, out, init.bias) : NULL;
     return grd_conv2d(x, weight, bias, options.stride ? options.stride : 1, options.padding);
@@ -44,11 +47,17 @@ grd_tensor *grd_linear_layer(grd_tensor *x, const char *name, int features, grd_
 }
 
 grd_tensor *grd_norm_layer(grd_tensor *x, const char *name) {
+    return grd_norm_layer_with(x, name, (grd_norm_options){.fixed_scale = false});
+}
+
+grd_tensor *grd_norm_layer_with(grd_tensor *x, const char *name, grd_norm_options options) {
     if (!x) return NULL;
     const int channels = grd_tensor_shape(x).channels;
     const grd_init zeros = {.scale = 0}, ones = {.scale = 1};
-    grd_norm_params params = {.epsilon = 1e-5F, .momentum = 0.1F};
+    grd_norm_params params = {.epsilon = options.epsilon > 0 ? options.epsilon : 1e-5F,
+                              .momentum = options.momentum > 0 ? options.momentum : 0.1F};
     params.weight = vector(x, name, "weight", GRD_NORM, channels, ones);
+    if (params.weight) params.weight->frozen = options.fixed_scale;
     params.bias = vector(x, name, "bias", GRD_NORM, channels, zeros);
     params.running_mean = vector(x, name, "running_mean", GRD_STATISTIC, channels, zeros);
     params.running_var = vector(x, name, "running_var", GRD_STATISTIC, channels, ones);

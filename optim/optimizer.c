@@ -5,7 +5,6 @@
 #include "src/params.h"
 
 #include <assert.h>
-
 #include <stdlib.h>
 
 enum { STEPS_TAKEN, FIRST_OF_RULES }; // scalars
@@ -18,7 +17,8 @@ struct grd_optimizer {
     grd_driver drivers[GRD_MAX_GROUPS + 1]; // the groups', then the main rule's
     double scalars[FIRST_OF_RULES + (GRD_MAX_GROUPS + 1) * GRD_MAX_SCALARS];
     grd_pages states, workspace;
-    grd_pages kept; // a copy of all values, while the graph holds others
+    grd_pages kept;                     // a copy of all values, while the graph holds others
+    double factors[GRD_MAX_GROUPS + 1]; // NaN for those that follow the step's
     bool evaluating;
     grd_trace trace;
 };
@@ -98,8 +98,10 @@ grd_optimizer *grd_optimizer_create(const grd_device *device, const grd_optimize
     o->flat = grd_graph_flat(graph);
     o->count = options->group_count + 1;
     o->trace.names = grd_rule_of(&options->spec)->traces;
-    for (int i = 0; i < o->count; i++)
+    for (int i = 0; i < o->count; i++) {
         o->drivers[i] = (grd_driver){&o->device, .spec = spec_at(&o->options, i)};
+        o->factors[i] = NAN;
+    }
     if (!allocate(o, graph, error)) {
         grd_optimizer_free(o);
         return NULL;
@@ -191,7 +193,7 @@ void grd_optimizer_step(grd_optimizer *optimizer, double factor, const grd_objec
     o->scalars[STEPS_TAKEN]++;
     for (int i = 0; i < o->count; i++) {
         o->drivers[i].grad_scale = most > 0 ? (float)fmin(1, most / o->trace.grad_norm) : 1;
-        grd_step step = step_of(o, i, factor);
+        grd_step step = step_of(o, i, isnan(o->factors[i]) ? factor : o->factors[i]);
         step.trace = traced && i == o->count - 1 ? o->trace.values : NULL;
         step.loss = o->trace.loss;
         step.objective = objective;
@@ -200,6 +202,11 @@ void grd_optimizer_step(grd_optimizer *optimizer, double factor, const grd_objec
     if (!traced) return;
     grd_flat_add(&o->device, o->kept.data, -1, o->flat.values, o->flat.trained);
     o->trace.update_norm = grd_flat_norm(&o->device, o->kept.data, o->flat.trained);
+}
+
+void grd_optimizer_set_factor(grd_optimizer *optimizer, int group, double factor) {
+    assert(group >= 0 && group < optimizer->options.group_count);
+    optimizer->factors[group] = factor;
 }
 
 bool grd_optimizer_begin_evaluation(grd_optimizer *optimizer) {

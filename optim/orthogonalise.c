@@ -110,9 +110,24 @@ static void orthogonalise(const grd_driver *driver, const grd_param *param, int 
     grd_flat_set(device, param->grad, (float)scale, x.data, param->size);
 }
 
+// The matrix that a stretch begins, if the step selects it.
+static const grd_param *matrix_at(const grd_step *step, int stretch) {
+    const grd_stretch *s = &step->driver->stretches[stretch];
+    return s->kind & step->selection & GRD_MATRICES && s->slice.grads == s->param->grad ? s->param
+                                                                                        : NULL;
+}
+
 void grd_orthogonalise(const grd_step *step, int iterations) {
-    const grd_driver *driver = step->driver;
-    for (const grd_stretch *s = driver->stretches; s < driver->stretches + driver->count; s++)
-        if (s->kind & step->selection & GRD_MATRICES && s->slice.grads == s->param->grad)
-            orthogonalise(driver, s->param, iterations);
+    for (int i = 0; i < step->driver->count; i++)
+        if (matrix_at(step, i)) orthogonalise(step->driver, matrix_at(step, i), iterations);
+}
+
+void grd_rescale(const grd_step *step) {
+    const grd_device *device = step->driver->device;
+    for (int i = 0; i < step->driver->count; i++) {
+        const grd_param *p = matrix_at(step, i);
+        const double norm = p ? grd_flat_norm(device, p->value, p->size) : 0;
+        if (p && norm > 0)
+            grd_flat_set(device, p->value, (float)(sqrt(p->dims[0]) / norm), p->value, p->size);
+    }
 }

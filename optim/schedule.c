@@ -65,7 +65,10 @@ static const grd_kind *shape_at(int index) {
 }
 
 static const grd_option common[] = {
-    {"warmup", GRD_MOMENT, "0", NULL, "how long the rate first rises from zero"}, {0}};
+    {"warmup", GRD_MOMENT, "0", NULL, "how long the rate first rises from zero"},
+    {"end", GRD_MOMENT, NULL, NULL,
+     "where the schedule ends, before the run does; the rate is zero from there on"},
+    {0}};
 
 const grd_registry grd_schedules = {"schedule", shape_at, common};
 
@@ -89,7 +92,10 @@ bool grd_schedule_check(const grd_schedule *schedule, grd_error *error) {
 
 double grd_schedule_factor(const grd_schedule *schedule, int64_t step) {
     const double warmup = warmup_steps(schedule), now = (double)step;
+    const grd_value *given = &grd_spec_get(&schedule->spec, "end")->value;
+    const double end = given->count ? step_of(schedule, given, 0) : (double)schedule->steps;
+    if (given->count && now >= end) return 0;
     if (now < warmup) return (now + 1) / warmup;
-    const double progress = (now - warmup) / ((double)schedule->steps - warmup);
-    return ((const shape *)schedule->spec.kind)->factor(schedule, now, progress);
+    return ((const shape *)schedule->spec.kind)
+        ->factor(schedule, now, (now - warmup) / (end - warmup));
 }

@@ -217,6 +217,7 @@ bool grd_graph_finish(grd_graph *graph, const grd_device *device, uint64_t seed,
             param->offset < with_grads ? (float *)graph->grads.data + param->offset : NULL;
         grd_parallel(device, GRD_PARTS, draw_part,
                      &(draw_job){param, grd_key_for(seed, param->name)});
+        if (param->init.arrange) param->init.arrange(param);
     }
     return true;
 }

@@ -96,6 +96,10 @@ struct grd_kernels {
     void (*max_pool_row)(const grd_pool_row *row);
     void (*max_unpool_row)(const grd_pool_row *row);
 
+    // In place, on whole cache lines: values = gelu(values), and grads *= its slope at the values.
+    void (*gelu)(float *values, size_t count);
+    void (*gelu_grad)(const float *values, float *grads, size_t count);
+
     // A few milliseconds of the fastest arithmetic that there is. Returns its multiply-adds.
     double (*multiply_in_cache)(bool narrow);
 };

@@ -62,7 +62,7 @@ static bool set_options(grd_config *config, const grd_learner_options *o, grd_er
                                  "length in steps");
     return set_network(config, o->model, o->network, o->context, error) &&
            set_device(config, o->threads, o->precision, error) && set_rules(config, o, error) &&
-           set_text(config, "freeze", o->freeze, error) &&
+           set_text(config, "freeze", o->freeze, error) && set_text(config, "tta", o->tta, error) &&
            set_number(config, "batch-size", o->batch_size, error) &&
            set_number(config, "epochs", o->epochs, error) &&
            set_number(config, "steps", (double)o->steps, error) &&
@@ -155,6 +155,7 @@ grd_classifier *grd_classifier_open(const char *path, const grd_classifier_optio
     const bool opened = c && set_network(&config, o->model, o->network, o->context, error) &&
                         set_device(&config, o->threads, o->precision, error) &&
                         set_number(&config, "batch-size", o->batch_size, error) &&
+                        set_text(&config, "tta", o->tta, error) &&
                         set_input(c, &config, o, error) &&
                         grd_classifier_load(c, path, &config, error);
     grd_config_free(&config);

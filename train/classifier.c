@@ -138,8 +138,7 @@ static bool load(grd_classifier *c, const grd_tensor_file *file, grd_config *con
         !(c->plan = grd_plan_create(&c->device, &logits, 1, options, error)))
         return false;
     c->images = grd_plan_values(c->plan, images);
-    c->logits = grd_plan_values(c->plan, logits);
-    return true;
+    return grd_views_open(&c->views, config, c->plan, images, logits, c->max_batch, error);
 }
 
 bool grd_classifier_load(grd_classifier *c, const char *path, grd_config *config,
@@ -160,6 +159,7 @@ bool grd_classifier_load(grd_classifier *c, const char *path, grd_config *config
 }
 
 void grd_classifier_close(grd_classifier *c) {
+    grd_views_close(&c->views);
     grd_plan_free(c->plan);
     grd_graph_free(c->graph);
     json_decref(c->class_names);

@@ -5,7 +5,7 @@
 #include <gradus/classifier.h>
 #include <gradus/plan.h>
 
-#include "train/config.h"
+#include "train/views.h"
 
 // Start from {0}, or with a `shape` in place of the file's. Close it whatever fails.
 struct grd_classifier {
@@ -18,7 +18,7 @@ struct grd_classifier {
     grd_graph *graph;
     grd_plan *plan;
     float *images;
-    const float *logits;
+    grd_views views;
     json_t *summary; // of its run, if it came from a run folder
 };
 

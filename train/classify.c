@@ -16,8 +16,7 @@ const char *grd_class_name(const grd_classifier *classifier, int index) {
 
 const float *grd_classifier_run(const grd_classifier *c, grd_batch batch) {
     grd_batch_fill(&c->device, batch, c->shape, &c->normalisation, c->images, NULL);
-    grd_plan_forward(c->plan, batch.count, 0);
-    return c->logits;
+    return grd_views_run(&c->views, batch.count);
 }
 
 bool grd_classify(grd_classifier *classifier, grd_batch batch, float *logits, grd_error *error) {

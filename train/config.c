@@ -43,6 +43,8 @@ const grd_option grd_run_options[] = {
     {"val-split", GRD_REAL, "0", "[0, 1)", "the fraction of the training set to hold out"},
     {"augment", GRD_CHOICE | GRD_LIST, NULL, GRD_AUGMENTATIONS,
      "by default crop,flip for colour images and none for grey"},
+    {"tta", GRD_CHOICE | GRD_LIST, NULL, "none|flip|shift",
+     "judge the final weights by their mean logits over mirrored or shifted views of each image"},
     {"mean", GRD_REAL | GRD_LIST, NULL, "[0, 1]",
      "per channel; by default that of the training images"},
     {"std", GRD_REAL | GRD_LIST, NULL, "(0, 1]",

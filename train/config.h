@@ -15,7 +15,7 @@ int grd_option_index(const char *name); // which must be in the table
 
 extern const grd_registry grd_recipes; // that ship with the program
 
-enum { GRD_MAX_RUN_OPTIONS = 48 };
+enum { GRD_MAX_RUN_OPTIONS = 56 };
 typedef enum { GRD_LAST_EPOCH, GRD_BEST_VALIDATION, GRD_BEST_TEST } grd_epoch_choice;
 
 // A value never replaces one from a later origin.

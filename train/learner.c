@@ -1,7 +1,6 @@
 // A learner's passes: training, evaluation and saving.
 #include "train/learner.h"
 
-#include <gradus/classifier.h>
 #include <gradus/weights.h>
 
 #include "src/flat.h"
@@ -60,6 +59,12 @@ static double differentiate(void *context) {
 }
 
 static void update(grd_learner *learner, double factor, const grd_objective *objective) {
+    for (int i = 0; i < learner->rules.group_count; i++)
+        if (learner->group_schedules[i].spec.kind)
+            grd_optimizer_set_factor(
+                learner->optimizer, i,
+                learner->rate_scale *
+                    grd_schedule_factor(&learner->group_schedules[i], learner->steps));
     grd_optimizer_step(learner->optimizer, factor, objective);
     learner->steps++;
     learner->has_gradients = false;
@@ -133,16 +138,28 @@ void grd_learner_end_evaluation(grd_learner *learner) {
     if (--learner->evaluations == 0) grd_optimizer_end_evaluation(learner->optimizer);
 }
 
-grd_score grd_learner_score(const grd_learner *learner, grd_batch batch, float *logits) {
+grd_score grd_learner_score(const grd_learner *learner, grd_batch batch) {
+    grd_score score = {0};
+    for (int first = 0; first < batch.count; first += learner->max_batch)
+        forward(learner, &learner->evaluation, grd_batch_part(batch, first, learner->max_batch), 0,
+                &score);
+    return score;
+}
+
+grd_score grd_learner_score_views(const grd_learner *learner, grd_batch batch, float *logits) {
+    if (!logits && learner->views.count == 1) return grd_learner_score(learner, batch);
     const grd_phase *phase = &learner->evaluation;
     const size_t classes = learner->classes;
     grd_score score = {0};
     for (int first = 0; first < batch.count; first += learner->max_batch) {
         const grd_batch piece = grd_batch_part(batch, first, learner->max_batch);
-        forward(learner, phase, piece, 0, &score);
-        if (logits)
-            memcpy(logits + classes * first, grd_plan_values(phase->plan, learner->logits),
-                   sizeof(float) * classes * piece.count);
+        grd_batch_fill(&learner->device, piece, learner->input, &learner->normalisation,
+                       phase->images, phase->labels);
+        const float *mean = grd_views_run(&learner->views, piece.count);
+        if (logits) memcpy(logits + classes * first, mean, sizeof(float) * classes * piece.count);
+        for (int i = 0; !logits && i < piece.count; i++)
+            grd_score_add(
+                &score, grd_score_of(mean + classes * i, learner->classes, (int)phase->labels[i]));
     }
     return score;
 }
@@ -151,7 +168,7 @@ static bool judge(grd_learner *learner, grd_batch batch, grd_score *score, float
                   grd_error *error) {
     if (!grd_batch_check(batch, learner->input, logits ? 0 : learner->classes, error)) return false;
     grd_learner_begin_evaluation(learner);
-    grd_score_add(score, grd_learner_score(learner, batch, logits));
+    grd_score_add(score, grd_learner_score_views(learner, batch, logits));
     grd_learner_end_evaluation(learner);
     return true;
 }

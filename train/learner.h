@@ -2,13 +2,14 @@
 #ifndef GRADUS_TRAIN_LEARNER_H
 #define GRADUS_TRAIN_LEARNER_H
 
+#include <gradus/classifier.h>
 #include <gradus/learner.h>
 #include <gradus/optim.h>
 #include <gradus/plan.h>
 
 #include "datasets/loader.h"
 #include "src/base.h"
-#include "train/config.h"
+#include "train/views.h"
 
 typedef struct {
     grd_plan *plan;
@@ -23,7 +24,7 @@ struct grd_learner {
     grd_precision precision; // as the device gives it
     grd_spec model;          // no kind for a user's network
     grd_optimizer_options rules;
-    grd_schedule schedule;
+    grd_schedule schedule, group_schedules[GRD_MAX_GROUPS]; // no kind where a group has none
     double rate_scale;
     const grd_loader *loader; // or NULL
     grd_shape input;
@@ -36,6 +37,7 @@ struct grd_learner {
     grd_tensor *logits;
     grd_pages grad_sum;             // of a step's earlier batches
     grd_phase training, evaluation; // only the training loss is smoothed
+    grd_views views;                // of the evaluation
     grd_optimizer *optimizer;
     int64_t steps;      // taken so far
     bool has_gradients; // that no update has used
@@ -79,8 +81,15 @@ grd_score grd_learner_train(grd_learner *learner, grd_batch batch, double factor
 void grd_learner_begin_evaluation(grd_learner *learner);
 void grd_learner_end_evaluation(grd_learner *learner);
 
-// `logits` may be NULL.
-grd_score grd_learner_score(const grd_learner *learner, grd_batch batch, float *logits);
+grd_score grd_learner_score(const grd_learner *learner, grd_batch batch);
+
+// Likewise under any test-time augmentation. Given `logits`, it fills those instead.
+grd_score grd_learner_score_views(const grd_learner *learner, grd_batch batch, float *logits);
+
+static inline grd_score grd_score_of(const float *logits, int classes, int label) {
+    return (grd_score){grd_softmax(logits, classes, NULL) - logits[label],
+                       grd_best_class(logits, classes) == label, 1};
+}
 
 static inline void grd_score_add(grd_score *total, grd_score more) {
     if (!total) return;

@@ -25,11 +25,18 @@ static bool weights_are_finite(const grd_graph *graph) {
     return !overflows;
 }
 
+// Test-time augmentation costs several passes, so only the last epoch has it.
+static grd_score evaluate(const grd_run *run, const grd_subset *images, const grd_progress *p) {
+    const grd_batch batch = grd_batch_of_subset(images);
+    return p->epoch == run->epochs ? grd_learner_score_views(&run->learner, batch, NULL)
+                                   : grd_learner_score(&run->learner, batch);
+}
+
 static void end_epoch(grd_run *run, grd_progress *p) {
     const double start = grd_seconds();
     grd_learner_begin_evaluation(&run->learner);
-    p->validation = grd_learner_score(&run->learner, grd_batch_of_subset(&run->validation), NULL);
-    p->test = grd_learner_score(&run->learner, grd_batch_of_subset(&run->test), NULL);
+    p->validation = evaluate(run, &run->validation, p);
+    p->test = evaluate(run, &run->test, p);
     grd_learner_end_evaluation(&run->learner);
     p->epoch_seconds += grd_seconds() - start;
     if (!isfinite(p->validation.loss + p->test.loss)) p->status = GRD_DIVERGED;

@@ -79,7 +79,8 @@ static bool resolve_group(grd_group *group, char *text, const grd_spec *main,
 
     if (!grd_spec_get(spec, "lr")->text[0])
         return GRD_REFUSE(error, "%s has no default rate; give it lr=", spec->name);
-    static const char *const shared[] = {"clip", "sam", "schedule", "lr-range"};
+    static const char *const shared[] = {"clip", "sam", "lr-range"};
+    if (!grd_spec_get(spec, "schedule")->given) grd_spec_set(spec, "schedule", NULL, error);
     for (int i = 0; i < GRD_COUNT(shared); i++) {
         const grd_setting *setting = grd_spec_get(spec, shared[i]);
         if (setting->given || (*name && strcmp(shared[i], "sam") == 0 && setting->text[0]))

@@ -3,6 +3,10 @@
 #include "train/learner.h"
 #include "train/memory.h"
 
+#include <stdlib.h>
+
+enum { SAMPLED_IMAGES = 5000, SAMPLED_VALUES = 1 << 24 }; // at most
+
 bool grd_learner_configure(grd_learner *learner, grd_config *config, grd_shape input, int classes,
                            int max_batch, grd_error *error) {
     learner->config = config;
@@ -21,6 +25,20 @@ bool grd_learner_normalise(grd_learner *learner, grd_normalisation measured, grd
            grd_config_normalisation(learner->config, channels, &learner->normalisation, error);
 }
 
+static bool schedule_groups(grd_learner *learner, grd_error *error) {
+    for (int i = 0; i < learner->rules.group_count; i++) {
+        const grd_group *group = &learner->rules.groups[i];
+        const char *text = grd_spec_get(&group->spec, "schedule")->text;
+        if (!*text) continue;
+        grd_schedule *own = &learner->group_schedules[i];
+        *own = learner->schedule;
+        if (!grd_spec_parse(&own->spec, &grd_schedules, text, error) ||
+            !grd_schedule_check(own, error))
+            return GRD_REFUSE(error, "group %s: %s", group->pattern, error->message);
+    }
+    return true;
+}
+
 bool grd_learner_schedule(grd_learner *learner, int64_t steps_per_epoch, grd_error *error) {
     grd_config *config = learner->config;
     const grd_entry *epochs = grd_config_get(config, "epochs"),
@@ -35,7 +53,7 @@ bool grd_learner_schedule(grd_learner *learner, int64_t steps_per_epoch, grd_err
                                : (int64_t)epochs->value.numbers[0] * steps_per_epoch;
     return grd_config_set(config, in_steps ? "epochs" : "steps", NULL, GRD_RESOLVED, error) &&
            grd_config_spec(config, &grd_schedules, &schedule->spec, error) &&
-           grd_schedule_check(schedule, error);
+           grd_schedule_check(schedule, error) && schedule_groups(learner, error);
 }
 
 static grd_plan_options plan_options(const grd_learner *learner, bool training) {
@@ -63,6 +81,27 @@ static bool check_memory(const grd_learner *learner, grd_error *error) {
                             error);
 }
 
+// For initialisers that look at the data: images from all over it, without augmentation.
+static bool adapt_to_data(const grd_learner *learner, grd_error *error) {
+    grd_param *param = grd_graph_params(learner->graph);
+    while (param && !param->init.adapt) param = param->next;
+    if (!param || !learner->loader) return true;
+    const grd_batch all = grd_batch_of_subset(&learner->loader->source);
+    const size_t size = grd_shape_size(learner->input);
+    const int count =
+        grd_clamp((int)(SAMPLED_VALUES / size), 1, grd_min(SAMPLED_IMAGES, all.count));
+    float *values = grd_alloc(size * count, sizeof(float), error);
+    for (int i = 0; values && i < count; i++)
+        grd_batch_fill(&learner->device, grd_batch_part(all, grd_cut(all.count, count, i), 1),
+                       learner->input, &learner->normalisation, values + size * i, NULL);
+    bool adapted = values != NULL;
+    for (; adapted && param; param = param->next)
+        adapted = !param->init.adapt ||
+                  param->init.adapt(param, &(grd_samples){values, learner->input, count}, error);
+    free(values);
+    return adapted;
+}
+
 bool grd_learner_build(grd_learner *learner, grd_error *error) {
     const grd_config *config = learner->config;
     grd_graph *graph = learner->graph = grd_graph_create(error);
@@ -81,8 +120,11 @@ bool grd_learner_build(grd_learner *learner, grd_error *error) {
 
     if (!check_memory(learner, error) ||
         !grd_graph_finish(graph, &learner->device, plan_options(learner, true).seed, error) ||
+        !adapt_to_data(learner, error) ||
         !plan_phase(learner, &learner->training, images, labels, error) ||
-        !plan_phase(learner, &learner->evaluation, images, labels, error))
+        !plan_phase(learner, &learner->evaluation, images, labels, error) ||
+        !grd_views_open(&learner->views, config, learner->evaluation.plan, images, learner->logits,
+                        learner->max_batch, error))
         return false;
     learner->optimizer = grd_optimizer_create(&learner->device, &learner->rules, graph, error);
     const size_t summed = learner->accumulate > 1 ? grd_graph_flat(graph).trained : 0;
@@ -94,6 +136,7 @@ void grd_learner_close(grd_learner *learner) {
     grd_optimizer_free(learner->optimizer);
     grd_plan_free(learner->training.plan);
     grd_plan_free(learner->evaluation.plan);
+    grd_views_close(&learner->views);
     grd_pages_free(&learner->grad_sum);
     grd_graph_free(learner->graph);
 }

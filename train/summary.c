@@ -24,7 +24,14 @@ static double chance_accuracy(const grd_images *images) {
     return 100.0 * most / images->count;
 }
 
-static json_t *summarise(const grd_run *run, const grd_progress *p) {
+static double plain_accuracy(grd_run *run) {
+    grd_learner_begin_evaluation(&run->learner);
+    const grd_score score = grd_learner_score(&run->learner, grd_batch_of_subset(&run->test));
+    grd_learner_end_evaluation(&run->learner);
+    return grd_accuracy(score);
+}
+
+static json_t *summarise(grd_run *run, const grd_progress *p) {
     const bool finished = p->status == GRD_FINISHED;
     const grd_score validation = finished ? p->validation : (grd_score){0},
                     test = finished ? p->test : (grd_score){0};
@@ -32,6 +39,9 @@ static json_t *summarise(const grd_run *run, const grd_progress *p) {
     json_object_set_new(summary, "status", json_string(grd_status_names[p->status]));
     json_object_set_new(summary, "test_accuracy", grd_json_measure(grd_accuracy(test)));
     json_object_set_new(summary, "test_loss", grd_json_measure(grd_mean_loss(test)));
+    if (finished && run->learner.views.count > 1)
+        json_object_set_new(summary, "test_accuracy_without_tta",
+                            grd_json_measure(plain_accuracy(run)));
     json_object_set_new(summary, "val_accuracy", grd_json_measure(grd_accuracy(validation)));
     json_object_set_new(summary, "val_loss", grd_json_measure(grd_mean_loss(validation)));
     json_object_set_new(summary, "chance_accuracy",

@@ -28,7 +28,7 @@ static double time_step(grd_learner *learner, grd_timed what) {
     if (what == GRD_TIME_TRAINING)
         grd_learner_train(learner, batch, 1);
     else if (what == GRD_TIME_EVALUATION)
-        grd_learner_score(learner, batch, NULL);
+        grd_learner_score(learner, batch);
     else
         grd_optimizer_step(learner->optimizer, 1, &(grd_objective){keep_gradients, NULL});
     return grd_seconds() - start;
@@ -62,9 +62,11 @@ grd_pace grd_time_pace(grd_learner *learner) {
 }
 
 double grd_estimate_seconds(const grd_run *run, grd_pace pace) {
+    const int views = grd_config_views(run->config);
     const double trained = (double)run->learner.schedule.steps /
                            (double)run->learner.schedule.steps_per_epoch * run->train.count;
-    const double evaluated = (double)run->epochs * (run->validation.count + run->test.count);
+    const double evaluated =
+        (double)(run->epochs + (views > 1 ? views : 0)) * (run->validation.count + run->test.count);
     return (pace.training * trained + pace.evaluation * evaluated) / run->learner.max_batch;
 }
 

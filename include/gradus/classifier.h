@@ -17,7 +17,8 @@ typedef struct {
     grd_shape input;
     const grd_normalisation *normalisation;
 
-    int batch_size; // the most that pass through at once
+    const char *tta; // as after --tta; by default a run folder's own
+    int batch_size;  // the most that pass through at once
     grd_precision precision;
     int threads;
 } grd_classifier_options;

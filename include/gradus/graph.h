@@ -38,10 +38,23 @@ typedef enum {
     GRD_COUNTER,   // a statistic that files hold as an integer
 } grd_role;
 
+// Some inputs, as a plan holds them: [count][height][width][channels].
+typedef struct {
+    const float *values;
+    grd_shape shape;
+    int count;
+} grd_samples;
+
+struct grd_param;
+
 // Element i starts as scale * draw(key, i), or as `scale` itself without a draw.
 typedef struct {
     float (*draw)(grd_key key, uint64_t index);
     float scale;
+    // Optional. The first changes the drawn values. So does the second, which a learner with a
+    // loader calls on some of its images.
+    void (*arrange)(struct grd_param *param);
+    bool (*adapt)(struct grd_param *param, const grd_samples *samples, grd_error *error);
 } grd_init;
 
 // A named view into the graph's flat buffers.

@@ -30,6 +30,7 @@ typedef struct {
     int epochs;           // the length, in the loader's epochs
     int64_t steps;        // or in steps
     double label_smoothing;
+    const char *tta; // for evaluating and predicting
 
     uint64_t seed; // for the first weights and dropout
     grd_precision precision;

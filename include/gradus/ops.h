@@ -21,6 +21,7 @@ typedef struct {
 grd_tensor *grd_batch_norm(grd_tensor *x, grd_norm_params params);
 
 grd_tensor *grd_relu(grd_tensor *x);
+grd_tensor *grd_gelu(grd_tensor *x);
 grd_tensor *grd_add(grd_tensor *a, grd_tensor *b);
 
 // The channels of a, then those of b.

@@ -41,6 +41,9 @@ typedef struct {
 // Without an objective it uses the gradients as they are. It may overwrite them.
 void grd_optimizer_step(grd_optimizer *optimizer, double factor, const grd_objective *objective);
 
+// From now on, one group follows this factor instead of the steps' own.
+void grd_optimizer_set_factor(grd_optimizer *optimizer, int group, double factor);
+
 // Some rules are evaluated at other weights than they train at. This puts those in place, and says
 // whether there are any; batch-norm statistics then need refreshing. Ending restores everything.
 bool grd_optimizer_begin_evaluation(grd_optimizer *optimizer);

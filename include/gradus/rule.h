@@ -90,6 +90,9 @@ grd_totals grd_sweep_run(const grd_step *step, const grd_sweep *sweep, const voi
 // Brings the singular values of each selected matrix's gradient near 1, by Newton-Schulz steps.
 void grd_orthogonalise(const grd_step *step, int iterations);
 
+// Scales each selected matrix itself to a norm of sqrt(outputs).
+void grd_rescale(const grd_step *step);
+
 // A plug-in is a shared object that says GRD_PLUGIN(its_rule). The ABI's number changes with any
 // type that a rule sees.
 enum { GRD_RULE_ABI = 1 };

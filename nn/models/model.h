@@ -20,6 +20,7 @@ static inline bool grd_is_large(const grd_tensor *images) {
     return shape.height > 64 || shape.width > 64;
 }
 
-extern const grd_model grd_mlps[], grd_lenets[], grd_resnets[], grd_vggs[], grd_densenets[];
+extern const grd_model grd_mlps[], grd_lenets[], grd_resnets[], grd_vggs[], grd_densenets[],
+    grd_airbenches[];
 
 #endif

@@ -1,8 +1,8 @@
 #include "nn/models/model.h"
 #include "src/base.h"
 
-static const grd_model *const families[] = {grd_mlps, grd_lenets, grd_resnets, grd_vggs,
-                                            grd_densenets};
+static const grd_model *const families[] = {grd_mlps, grd_lenets,    grd_resnets,
+                                            grd_vggs, grd_densenets, grd_airbenches};
 
 static const grd_kind *model_at(int index) {
     for (int i = 0; i < GRD_COUNT(families); i++)

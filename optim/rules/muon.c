@@ -25,6 +25,7 @@ static void step(const grd_step *s) {
     grd_step hidden = *s, rest = *s;
     hidden.selection = GRD_HIDDEN_MATRICES;
     grd_sweep_run(&hidden, &nesterov, &w);
+    if (grd_number(s->spec, "rescale") != 0) grd_rescale(&hidden);
     grd_step_orthogonally(&hidden);
 
     rest.selection = GRD_VECTORS | GRD_OUTPUT_MATRIX;
@@ -35,6 +36,8 @@ static void step(const grd_step *s) {
 static const grd_option options[] = {
     {"momentum", GRD_REAL, "0.95", "[0, 1)", "how much of a matrix's momentum a step keeps"},
     ORTHOGONAL_OPTIONS,
+    {"rescale", GRD_SWITCH, NULL, NULL,
+     "scales each matrix to a norm of sqrt(outputs) before its update"},
     {"adam-ratio", GRD_REAL, "0.15", "[0, inf)", "AdamW's rate for the rest, as a multiple of lr"},
     MOMENT_OPTIONS,
     {0}};

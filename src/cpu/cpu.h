@@ -9,6 +9,8 @@
 #define write_span PER_ISA(write_span)
 #define conv_scratch_floats PER_ISA(conv_scratch_floats)
 #define run_conv PER_ISA(run_conv)
+#define gelu_values PER_ISA(gelu_values)
+#define gelu_grads PER_ISA(gelu_grads)
 #define pool_row PER_ISA(pool_row)
 #define unpool_row PER_ISA(unpool_row)
 
@@ -16,6 +18,8 @@ void read_span(const grd_source *source, grd_span span, float *values, int pitch
 void write_span(const grd_sink *sink, int part, grd_span span, const float *values, int pitch);
 size_t conv_scratch_floats(const grd_device *device, const grd_conv *conv, grd_conv_pass pass);
 void run_conv(const grd_device *device, const grd_conv_job *job);
+void gelu_values(float *values, size_t count);
+void gelu_grads(const float *values, float *grads, size_t count);
 void pool_row(const grd_pool_row *row);
 void unpool_row(const grd_pool_row *row);
 

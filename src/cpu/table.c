@@ -28,4 +28,6 @@ const grd_kernels PER_ISA(kernels) = {.read = read_span,
                                       .conv = run_conv,
                                       .max_pool_row = pool_row,
                                       .max_unpool_row = unpool_row,
+                                      .gelu = gelu_values,
+                                      .gelu_grad = gelu_grads,
                                       .multiply_in_cache = multiply_in_cache};

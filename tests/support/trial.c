@@ -25,7 +25,8 @@ static void multiply_back(const grd_op_sample *s) {
 }
 
 grd_tensor *weighted_product(grd_tensor *a, grd_tensor *b) {
-    const grd_param like = {.init = {grd_random_normal, 1}, .rank = 1, .dims = {a->shape.channels}};
+    const grd_param like = {
+        .init = {grd_random_normal, .scale = 1}, .rank = 1, .dims = {a->shape.channels}};
     grd_param *weight =
         grd_graph_param(a->graph, grd_layer_name("product%d", a->id).text, "weight", like);
     return grd_custom(
