@@ -15,8 +15,10 @@ static void find_needed(grd_plan *plan) {
         stage->node = node;
         stage->relu = grd_has_trait(node, GRD_RECTIFIES);
         if (grd_has_trait(node, GRD_ADDS)) stage->residual = node->inputs[1];
-        for (int i = 0; i < GRD_MAX_INPUTS && node->inputs[i]; i++)
+        for (int i = 0; i < GRD_MAX_INPUTS && node->inputs[i]; i++) {
             stage_of(plan, node->inputs[i])->readers++;
+            stage_of(plan, node->inputs[i])->reader = node;
+        }
     }
 }
 
@@ -32,12 +34,38 @@ static void absorb(grd_stage *stage, grd_stage *producer) {
     producer->node = NULL;
 }
 
+// A pool of a ReLU is the ReLU of a pool, so it can go in between.
+static void merge_pool(grd_plan *plan, grd_stage *stage, grd_stage *producer) {
+    const grd_tensor *node = producer->node;
+    const grd_call call = {&plan->device, node, .max_batch = plan->options.max_batch};
+    if (!is_private(producer) || producer->residual || producer->norm || !node->op ||
+        !node->op->can_halve || stage_of(plan, node)->halved || !node->op->can_halve(&call))
+        return;
+    stage_of(plan, node)->halved = true;
+    stage->relu = producer->relu;
+    absorb(stage, producer);
+}
+
+// Whether a normalising stage and the GELU after it can both be left to the one op that reads that.
+static bool softens_lazily(const grd_plan *plan, const grd_stage *stage) {
+    if (!grd_has_trait(stage->node, GRD_NORMALISES) || !is_private(stage) || has_tail(stage) ||
+        !grd_has_trait(stage->reader, GRD_SOFTENS))
+        return false;
+    const grd_stage *softened = stage_of(plan, stage->reader);
+    return is_private(softened) && (softened->reader->op->traits & ~GRD_REREADS) == 0;
+}
+
 static void merge_with_producer(grd_plan *plan, grd_stage *stage) {
     const grd_tensor *node = stage->node;
     if (!node || !node->op) return;
     grd_stage *producer = stage_of(plan, node->inputs[0]);
 
-    if (grd_has_trait(node, GRD_RECTIFIES)) {
+    if (node->halves) {
+        merge_pool(plan, stage, producer);
+    } else if (softens_lazily(plan, producer)) {
+        stage->gelu = true;
+        absorb(stage, producer);
+    } else if (grd_has_trait(node, GRD_RECTIFIES)) {
         if (is_private(producer)) absorb(stage, producer);
     } else if (grd_has_trait(node, GRD_ADDS)) {
         for (int i = 0; i < 2; i++) {
@@ -49,7 +77,7 @@ static void merge_with_producer(grd_plan *plan, grd_stage *stage) {
         }
     } else if (grd_has_trait(node, GRD_NORMALISES) && !plan->options.training) {
         if (!is_private(producer) || has_tail(producer) || producer->norm ||
-            grd_has_trait(producer->node, GRD_NORMALISES))
+            grd_has_trait(producer->node, GRD_NORMALISES) || softens_lazily(plan, stage))
             return;
         stage->norm = node;
         absorb(stage, producer);

@@ -8,7 +8,7 @@
 
 #include <gradus/device.h>
 
-#include <stddef.h>
+#include "src/base.h"
 
 // Work that feeds a sum is cut into at most this many parts, by shape alone. Each part keeps its
 // own sum, and the parts are added in order, so the thread count never changes a result.
@@ -23,11 +23,13 @@ typedef struct {
     const float *other;                     // [pixels][channels]
     const float *other_scale, *other_shift; // [channels]; a shift only with a scale
     bool other_relu, relu;
+    bool gelu; // in the place of the outer relu; not with a copy, nor in an addend
     float
         *copy; // gets all that is read. Where two threads' reads overlap, both store the same bits.
 } grd_source;
 
 // Stores  v = relu((value + bias) * scale + shift + addend),  or 0 where the gate is not positive.
+// A gate with GELU multiplies the value by its slope instead, and allows no other term.
 typedef struct {
     float *data; // [pixels][channels]; NULL to take the sums alone
     int channels;
@@ -55,7 +57,12 @@ typedef struct {
     int in_channels, out_channels;
     int batch, max_batch;
     bool narrow; // may multiply in 16 bits
+    bool halved; // the output is max-pooled 2x2 before the sink, and so is its gradient's source
 } grd_conv;
+
+static inline size_t grd_winner_pitch(const grd_conv *conv) {
+    return grd_whole_lines((size_t)conv->out_channels);
+}
 
 typedef enum {
     GRD_FORWARD,
@@ -73,6 +80,7 @@ typedef struct {
     grd_sink sink;                  // not for GRD_WEIGHT_GRAD
     float *weight_grad, *bias_grad; // with GRD_WEIGHT_GRAD; the bias is optional
     float *scratch;
+    uint8_t *winners; // if halved, in training: [pooled pixels][grd_winner_pitch]
 } grd_conv_job;
 
 // One input row meeting one row of windows. Each row is [width][pitch], in whole cache lines.
@@ -92,6 +100,8 @@ struct grd_kernels {
 
     size_t (*conv_scratch)(const grd_device *device, const grd_conv *conv, grd_conv_pass pass);
     void (*conv)(const grd_device *device, const grd_conv_job *job);
+
+    bool (*conv_halves)(const grd_conv *conv); // whether it can be `halved`
 
     void (*max_pool_row)(const grd_pool_row *row);
     void (*max_unpool_row)(const grd_pool_row *row);

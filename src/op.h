@@ -21,6 +21,8 @@ struct grd_tensor {
     double multiply_adds;
     bool reads_all; // its forward pass reads every value of its first input, as it is shaped
 
+    bool halves; // it is a max pool over 2x2 pixels, side by side
+
     struct {
         const char *name;
         grd_op_pass *forward, *backward;
@@ -41,6 +43,7 @@ typedef struct {
     int batch, max_batch;
     bool training;
     bool narrow; // may multiply in 16 bits
+    bool halved; // it does the max pool that follows it, and `out` and `out_grad` are that pool's
     grd_key key; // differs by seed, step and node
 
     grd_source in[GRD_MAX_INPUTS];
@@ -65,6 +68,8 @@ typedef enum {
     GRD_READS_STORED = 1 << 3,
     // Its backward pass reads the inputs again.
     GRD_REREADS = 1 << 4,
+    // It is GELU, which a source can apply to what it has normalised.
+    GRD_SOFTENS = 1 << 5,
 } grd_trait;
 
 // The rows of a normalising op's `saved`, each [channels].
@@ -102,6 +107,7 @@ struct grd_op {
     // an op gets its three rows.
     size_t (*saved)(const grd_call *call);
     size_t (*scratch)(const grd_call *call);
+    bool (*can_halve)(const grd_call *call); // optional
     grd_pass *forward, *backward;
     grd_row_pass *output_row, *input_grad_row; // see GRD_BY_ROWS
 };

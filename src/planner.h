@@ -7,17 +7,20 @@
 
 #include "src/op.h"
 
-// How one tensor is produced:  relu(norm(node(inputs)) + residual),  less the absent parts.
+// How one tensor is produced:  relu(norm(pool(node(inputs))) + residual),  less the absent parts.
 typedef struct {
     const grd_tensor *node; // NULL if the tensor is not needed, or is inside another's stage
     const grd_tensor *norm; // a normalisation folded in, outside training
     const grd_tensor *residual;
     bool relu;
+    bool gelu;   // in the ReLU's place; only a lazy stage with one reader has it
+    bool halved; // of the tensor's own node, in whichever stage that runs: it has the pool
 
-    bool kept;   // an input or an output, which the caller reads or writes
-    int readers; // ops that read it
-    bool summed; // a normalisation needs its statistics
-    bool lazy;   // never stored: its readers normalise the node's input as they go
+    bool kept;                // an input or an output, which the caller reads or writes
+    int readers;              // ops that read it
+    const grd_tensor *reader; // the first of them
+    bool summed;              // a normalisation needs its statistics
+    bool lazy;                // never stored: its readers normalise the node's input as they go
     // The next stage, which then `stores_input`, computes it as it reads, and stores it for the
     // others.
     bool stored_by_reader, stores_input;

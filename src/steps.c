@@ -14,6 +14,7 @@ static grd_call call_for(const grd_plan *plan, const grd_tensor *node) {
                       .training = plan->options.training,
                       .narrow =
                           grd_device_precision(&plan->device, plan->options.precision) == GRD_BF16,
+                      .halved = plan->stages[node->id].halved,
                       .scratch = plan->scratch.data};
 }
 
@@ -95,6 +96,7 @@ static grd_source value_source(grd_plan *plan, const grd_tensor *tensor) {
     if (!stage->lazy) return stored(plan, tensor, GRD_VALUES);
     grd_source source = normalised(plan, stage->node);
     source.relu = stage->relu;
+    source.gelu = stage->gelu;
     return source;
 }
 
@@ -198,7 +200,7 @@ static grd_sink gradient_sink(grd_plan *plan, const grd_tensor *tensor) {
     stage->partial = tensor;
     if (--stage->pending > 0) return sink;
 
-    if (stage->relu) sink.gate = value_source(plan, tensor);
+    if (stage->relu || stage->gelu) sink.gate = value_source(plan, tensor);
     if (grd_has_trait(stage->node, GRD_NORMALISES)) {
         sink.sums = use_sums(plan, tensor, GRD_GRADIENT_SUMS);
         sink.against = use(plan, stage->node->inputs[0], GRD_VALUES);

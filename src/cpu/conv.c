@@ -102,6 +102,7 @@ static conv_piece piece_for(const division *d, int thread) {
                         .partner = layout->backward ? &job->input : &job->output_grad,
                         .sink = &job->sink,
                         .weights = job->weights,
+                        .winners = job->winners,
                         .shared = job->scratch};
     float *memory = job->scratch + thread_memory(d, thread);
     for (int i = 0; i < MAX_BUFFERS; i++) {
@@ -193,6 +194,8 @@ static void run_pass(const grd_device *device, const grd_conv_job *job, grd_conv
     sum_parts(device, &d.weight_grad);
     sum_parts(device, &d.bias_grad);
 }
+
+bool can_halve_conv(const grd_conv *conv) { return conv->x.stride == 1 && winograd_pays(conv); }
 
 void run_conv(const grd_device *device, const grd_conv_job *job) {
     const bool apart = runs_apart(&job->conv, job->pass);

@@ -18,7 +18,7 @@
 #define add_to_bias_grad PER_ISA(add_to_bias_grad)
 
 enum {
-    MAX_BUFFERS = 8,
+    MAX_BUFFERS = 9,
     SLICE = 64, // channels are shared out in multiples of this
 };
 
@@ -96,6 +96,7 @@ struct conv_piece {
     const grd_source *partner; // shaped like the target; meets the source in a weight gradient
     const grd_sink *sink;
     const float *weights;
+    uint8_t *winners;
     int part;
     range rows;                     // counted through the batch
     range sources, targets;         // channels

@@ -28,16 +28,60 @@ INLINE vec normal_below(vec x, vec *density) {
     return choose(x < 0, tail, 1 - tail);
 }
 
-void gelu_values(float *values, size_t count) {
+INLINE vec gelu(vec x) {
     vec density;
-    for (size_t i = 0; i < count; i += LANES)
-        store(values + i, load(values + i) * normal_below(load(values + i), &density));
+    return x * normal_below(x, &density);
+}
+
+INLINE vec slope(vec x) {
+    vec density;
+    const vec below = normal_below(x, &density);
+    return mul_add(x, density, below);
+}
+
+// Each value is a long chain of steps, so several go side by side to keep the CPU busy.
+enum { ABREAST = 4 * LANES };
+
+void gelu_values(float *values, size_t count) {
+    size_t i = 0;
+    for (; i + ABREAST <= count; i += ABREAST) {
+        UNROLL
+        for (size_t j = i; j < i + ABREAST; j += LANES) store(values + j, gelu(load(values + j)));
+    }
+    for (; i < count; i += LANES)
+        store_some(values + i, gelu(load_some(values + i, (int)(count - i))), (int)(count - i));
 }
 
 void gelu_grads(const float *values, float *grads, size_t count) {
-    for (size_t i = 0; i < count; i += LANES) {
-        vec density;
-        const vec x = load(values + i), below = normal_below(x, &density);
-        store(grads + i, load(grads + i) * mul_add(x, density, below));
-    }
+    for (size_t i = 0; i < count; i += LANES)
+        store(grads + i, load(grads + i) * slope(load(values + i)));
+}
+
+void apply_gelu(grd_span span, float *values, size_t pitch) {
+    for (size_t i = 0; i < (size_t)span.pixels; i++) gelu_values(values + i * pitch, span.channels);
+}
+
+// In blocks that stay in the first-level cache. Their pixels never follow the thread count.
+void write_through_gelu(const grd_sink *sink, int part, grd_span span, const float *values,
+                        size_t pitch) {
+    enum { PIXELS = 32, CHANNELS = 64 };
+    _Alignas(64) float block[PIXELS * CHANNELS];
+    grd_source inputs = sink->gate;
+    grd_sink plain = *sink;
+    inputs.gelu = false;
+    plain.gate = (grd_source){.data = NULL};
+    for (int pixel = 0; pixel < span.pixels; pixel += PIXELS)
+        for (int channel = 0; channel < span.channels; channel += CHANNELS) {
+            const grd_span s = {span.pixel + pixel, grd_min(PIXELS, span.pixels - pixel),
+                                span.channel + channel, grd_min(CHANNELS, span.channels - channel)};
+            read_span(&inputs, s, block, CHANNELS);
+            for (size_t i = 0; i < (size_t)s.pixels; i++)
+                for (int c = 0; c < s.channels; c += LANES) {
+                    float *at = block + i * CHANNELS + c;
+                    const float *value = values + (pixel + i) * pitch + channel + c;
+                    store(at,
+                          load_some(value, s.channels - c) * slope(load_some(at, s.channels - c)));
+                }
+            write_span(&plain, part, s, block, CHANNELS);
+        }
 }

@@ -18,10 +18,9 @@ INLINE void each_meeting(const grd_pool_row *row, meeting *meet) {
     }
 }
 
-// A NaN wins, as in PyTorch.
 INLINE void challenge(float *in, float *out, float *winners, vec tap) {
     const vec value = load(in), best = load(out);
-    const vec_mask wins = (value > best) | (value != load(in));
+    const vec_mask wins = beats(value, best);
     store(out, choose(wins, value, best));
     store(winners, choose(wins, tap, load(winners)));
 }

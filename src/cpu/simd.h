@@ -58,6 +58,12 @@ INLINE vec choose(vec_mask mask, vec yes, vec no) {
 // A NaN stays one, so that divergence shows in the loss.
 INLINE vec rectify(vec v) { return only_where(~(v <= 0), v); }
 
+// For a maximum. A NaN wins, as in PyTorch.
+INLINE vec_mask beats(vec value, vec best) {
+    const vec same = value;
+    return (value > best) | (value != same);
+}
+
 // The distance between rows of `floats` values: an odd number of cache lines, which spreads the
 // rows over all cache sets.
 static inline int odd_pitch(int floats) { return (grd_ceil_div(floats, GRD_LINE) | 1) * GRD_LINE; }

@@ -150,6 +150,7 @@ void read_span(const grd_source *source, grd_span span, float *values, int pitch
         memcpy(values, source->data + span.pixel * pitch, sizeof(float) * span.pixels * pitch);
     else
         each_group(read_group, source, source->channels, span, values, pitch);
+    if (source->gelu) apply_gelu(span, values, pitch);
 }
 
 INLINE void write_and_tally(const grd_sink *sink, group g, const float *values, size_t pitch,
@@ -208,6 +209,10 @@ INLINE void write_summing(const grd_sink *sink, double *totals, group g, int pix
 
 void write_span(const grd_sink *sink, int part, grd_span span, const float *values, int pitch) {
     const size_t stride = sink->channels;
+    if (sink->gate.gelu) {
+        write_through_gelu(sink, part, span, values, pitch);
+        return;
+    }
     if (!sink->sums) {
         each_group(write_group, sink, stride, span, (float *)values, pitch);
         return;

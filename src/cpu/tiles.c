@@ -12,22 +12,32 @@ typedef struct {
     float *pixels;
     int pitch;
     size_t row_floats;
+    bool halved;
 } tile_row;
 
 // If the row above is staged, the pixels that they share are kept.
-static void stage(const conv_layout *layout, const tile_row *t, int row, bool follows) {
+static void stage(const conv_piece *piece, const tile_row *t, int row, bool follows) {
+    const conv_layout *layout = piece->layout;
+    const int height = t->halved ? t->image.height / 2 * 2 : t->image.height;
     const int image = row / layout->image_rows, top = row % layout->image_rows * t->step;
     const int kept = follows && top > 0 ? t->side - t->step : 0;
     memcpy(t->pixels, t->pixels + t->step * t->row_floats, sizeof(float) * kept * t->row_floats);
     for (int i = kept; i < t->side; i++) {
         float *pixels = t->pixels + i * t->row_floats;
         const int y = top + i - t->pad_y;
-        if (y < 0 || y >= t->image.height)
+        const range one = {image * t->image.height + y, 1};
+        if (y < 0 || y >= height) {
             memset(pixels, 0, sizeof(float) * t->row_floats);
-        else
-            read_span(t->source,
-                      row_span((range){image * t->image.height + y, 1}, t->image, t->channels),
+        } else if (!t->halved) {
+            read_span(t->source, row_span(one, t->image, t->channels),
                       pixels + (size_t)t->pad_x * t->pitch, t->pitch);
+        } else {
+            const grd_span span = halved_span(one, t->image, t->channels);
+            float *grads = piece->buffers[HALVED_ROW];
+            if (y % 2 == 0 || i == kept) read_span(t->source, span, grads, t->pitch);
+            spread_halved(piece, span, grads, y % 2, pixels + (size_t)t->pad_x * t->pitch,
+                          t->pitch);
+        }
     }
 }
 
@@ -63,19 +73,23 @@ void transform_sources(const conv_piece *piece, range rows, float *points) {
                         .pad_x = source_padding(layout, layout->conv.x),
                         .pixels = piece->buffers[SOURCE_ROWS],
                         .pitch = pitch,
-                        .row_floats = (size_t)width * pitch};
+                        .row_floats = (size_t)width * pitch,
+                        .halved = layout->backward && layout->conv.halved};
     const size_t plane = source_plane(layout);
-    for (int row = rows.begin, tile = row % layout->band * across; row < end_of(rows); row++) {
+    const tiling band = tiling_at(layout, rows.begin);
+    for (int row = rows.begin; row < end_of(rows); row++) {
         const bool first = row == piece->rows.begin;
         if (first) memset(t.pixels, 0, sizeof(float) * t.side * t.row_floats);
-        stage(layout, &t, row, !first);
+        stage(piece, &t, row, !first);
         const int counted = row % layout->image_rows ? t.side - t.step : 0; // with the row above
         add_to_bias_grad(piece, t.channels, t.pixels + counted * t.row_floats,
                          (t.side - counted) * width, pitch, first);
-        for (int x = 0; x < across; x++, tile++)
+        const row_places places = places_of(band, row);
+        for (int x = 0; x < across; x++)
             for (int c = 0; c < channels; c += PANEL)
                 run(s->from_source, tile_at(&t, x, c),
-                    across_planes(points + packed_at(room, channels, tile, c), s->points, plane),
+                    across_planes(points + packed_at(room, channels, place_of(places, x), c),
+                                  s->points, plane),
                     grd_min(PANEL, channels - c));
     }
 }
@@ -98,15 +112,36 @@ void transform_partner(const conv_piece *piece, range rows, range chunk) {
     const scheme *s = scheme_of(layout);
     const int across = tiles_across(layout);
     const size_t plane = target_plane(layout);
+    const tiling band = tiling_at(layout, rows.begin);
     const tile_row t = target_rows(piece, chunk);
     if (t.image.width % t.side) memset(t.pixels, 0, sizeof(float) * t.side * t.row_floats);
     float *points = piece->buffers[TARGET_POINTS];
     for (int row = rows.begin; row < end_of(rows); row++) {
-        stage(layout, &t, row, false);
-        for (int x = 0; x < across; x++, points += t.pitch)
-            run(s->from_target, tile_at(&t, x, 0), across_planes(points, s->points, plane),
+        stage(piece, &t, row, false);
+        const row_places places = places_of(band, row);
+        for (int x = 0; x < across; x++)
+            run(s->from_target, tile_at(&t, x, 0),
+                across_planes(points + (size_t)place_of(places, x) * t.pitch, s->points, plane),
                 chunk.count);
     }
+}
+
+static void write_rows(const conv_piece *piece, const tile_row *t, int row) {
+    const conv_layout *layout = piece->layout;
+    const range ys = up_to(row % layout->image_rows * t->side, t->side, t->image.height);
+    const int top = row / layout->image_rows * t->image.height + ys.begin;
+    if (layout->conv.halved && !layout->backward) {
+        for (int i = 0; i + 1 < ys.count; i += 2)
+            write_halved(piece, halved_span((range){top + i, 1}, t->image, t->channels),
+                         t->pixels + i * t->row_floats, t->pixels + (i + 1) * t->row_floats,
+                         t->pitch);
+        return;
+    }
+    const int together = t->image.width % t->side == 0 ? ys.count : 1; // rows with no gap between
+    for (int i = 0; i < ys.count; i += together)
+        write_span(piece->sink, piece->part,
+                   row_span((range){top + i, together}, t->image, t->channels),
+                   t->pixels + i * t->row_floats, t->pitch);
 }
 
 void write_targets(const conv_piece *piece, range rows, range chunk) {
@@ -114,20 +149,17 @@ void write_targets(const conv_piece *piece, range rows, range chunk) {
     const scheme *s = scheme_of(layout);
     const int across = tiles_across(layout);
     const size_t plane = target_plane(layout);
+    const tiling band = tiling_at(layout, rows.begin);
     const tile_row t = target_rows(piece, chunk);
     float *points = piece->buffers[TARGET_POINTS];
     for (int row = rows.begin; row < end_of(rows); row++) {
-        for (int x = 0; x < across; x++, points += t.pitch)
-            run(s->to_target, across_planes(points, s->points, plane), tile_at(&t, x, 0),
-                chunk.count);
+        const row_places places = places_of(band, row);
+        for (int x = 0; x < across; x++)
+            run(s->to_target,
+                across_planes(points + (size_t)place_of(places, x) * t.pitch, s->points, plane),
+                tile_at(&t, x, 0), chunk.count);
 
-        const range ys = up_to(row % layout->image_rows * t.side, t.side, t.image.height);
-        const int top = row / layout->image_rows * t.image.height + ys.begin;
-        const int together = t.image.width % t.side == 0 ? ys.count : 1; // rows with no gap between
-        for (int i = 0; i < ys.count; i += together)
-            write_span(piece->sink, piece->part,
-                       row_span((range){top + i, together}, t.image, chunk),
-                       t.pixels + i * t.row_floats, t.pitch);
+        write_rows(piece, &t, row);
     }
 }
 

@@ -108,7 +108,8 @@ const scheme stride_1 = {6,
                          filter_to_points_2d,
                          points_to_filter_2d,
                          output_to_points_2d,
-                         .to_target = points_to_output_2d};
+                         .to_target = points_to_output_2d,
+                         .trims = true};
 
 // ---- Stride 2 ----
 //

@@ -63,20 +63,40 @@ static void expect_matrix(lookahead *ahead, const float *matrix, size_t floats) 
     if (floats > CACHED_FLOATS) expect(ahead, (region){matrix, floats, 0, 1});
 }
 
-static void multiply_points(band *b, product p, planes step) {
-    const int points = points_of(b->piece->layout);
+// The tiles are the product's rows, or in a weight gradient its depth.
+static product for_tiles(product p, range tiles, bool in_depth) {
+    if (in_depth) {
+        p.depth = tiles.count;
+        p.a += (size_t)tiles.begin * p.a_columns.stride;
+        p.b += (size_t)tiles.begin * panel_width(p.columns);
+    } else {
+        p.rows = tiles.count;
+        p.a += (size_t)tiles.begin * p.a_rows.stride;
+        p.c += (size_t)tiles.begin * p.c_rows.stride;
+    }
+    return p;
+}
+
+static void multiply_points(band *b, product p, planes step, bool tiles_in_depth) {
+    const conv_layout *layout = b->piece->layout;
+    const int side = scheme_of(layout)->points, points = side * side;
+    const tiling tiles = tiling_at(layout, b->rows.begin);
     lookahead *next = &b->ahead[1];
     p.ahead = b->ahead;
-    p.narrow = b->piece->layout->narrow;
+    p.narrow = layout->narrow;
     for (int point = 0; point < points; point++, p.a += step.a, p.b += step.b, p.c += step.c) {
+        const product q =
+            for_tiles(p, tiles_for(tiles, point / side == side - 1, point % side == side - 1),
+                      tiles_in_depth);
+        if (q.rows == 0 || (q.depth == 0 && q.accumulate)) continue;
         forget(next);
         if (point + 1 < points) {
             expect_matrix(next, p.b + step.b, step.b_floats);
             expect_matrix(next, p.a + step.a, step.a_floats);
             expect_matrix(next, p.c + step.c, step.c);
-            if (next->count) spread_over(next, (double)p.rows * p.depth * p.columns);
+            if (next->count) spread_over(next, (double)q.rows * q.depth * q.columns);
         }
-        multiply(&p);
+        multiply(&q);
     }
 }
 
@@ -111,7 +131,7 @@ static void add_targets(band *b, range chunk) {
                              .b_floats =
                                  filter_plane(layout) / (narrow && depth <= NARROW_DEPTH ? 2 : 1),
                              .c = target_plane(layout)};
-        multiply_points(b, p, step);
+        multiply_points(b, p, step, false);
     }
     write_targets(piece, b->rows, chunk);
 }
@@ -148,7 +168,7 @@ static void add_weight_grad(band *b, range chunk) {
                              .b = source_plane(layout),
                              .b_floats = packed_floats(room, p.columns),
                              .c = grad_plane(layout)};
-        multiply_points(b, p, step);
+        multiply_points(b, p, step, true);
         if (end_of(b->rows) == end_of(piece->rows)) write_weight_grad(piece, chunk, slice, p.c);
     }
 }
@@ -170,7 +190,8 @@ static void look_ahead(band *b, range chunk) {
     const conv_piece *piece = b->piece;
     const conv_layout *layout = piece->layout;
     const scheme *s = scheme_of(layout);
-    const grd_span targets = row_span(
+    const bool halved = layout->conv.halved;
+    const grd_span targets = (halved && !layout->backward ? halved_span : row_span)(
         rows_under(layout, b->rows, layout->target.height, s->tile, 0), layout->target, chunk);
     forget(b->ahead);
     if (layout->pass != GRD_WEIGHT_GRAD) expect_write(b->ahead, piece->sink, targets);
@@ -183,9 +204,9 @@ static void look_ahead(band *b, range chunk) {
             grd_cut(next.count, piece->targets.count, chunk.begin - piece->targets.begin);
         const int end =
             grd_cut(next.count, piece->targets.count, end_of(chunk) - piece->targets.begin);
-        expect_read(
-            b->ahead, piece->source,
-            row_span((range){next.begin + first, end - first}, layout->source, piece->sources));
+        expect_read(b->ahead, piece->source,
+                    (halved && layout->backward ? halved_span : row_span)(
+                        (range){next.begin + first, end - first}, layout->source, piece->sources));
     }
     if (!layout->prepare_filters.work)
         expect_filters(b->ahead, piece, (range){0, TAPS}, piece->sources,
@@ -228,19 +249,21 @@ static int useful_taps(grd_axis axis) {
 }
 
 // Multiplications along one axis, over the direct algorithm's.
-static double cost(const scheme *s, grd_axis axis) {
+static double cost(const scheme *s, grd_axis axis, int batch) {
     if (axis.size != FILTER || axis.stride > 2 || axis.padding >= FILTER ||
         (axis.stride == 2 && axis.padding != 1))
         return INFINITY;
 
-    return (double)s->points * grd_ceil_div(axis.out, s->tile) / useful_taps(axis);
+    // A trimmed point is still transformed, and in a small batch its filter costs as much as ever.
+    const double trimmed = s->trims && axis.out % s->tile && batch >= 128 ? 0.5 : 0;
+    return (s->points * grd_ceil_div(axis.out, s->tile) - trimmed) / useful_taps(axis);
 }
 
 bool winograd_pays(const grd_conv *conv) {
     const double transforms = 1.3; // their cost, as a factor on the products
     const scheme *s = scheme_for(conv, false);
     return grd_min(conv->in_channels, conv->out_channels) >= 8 &&
-           transforms * cost(s, conv->y) * cost(s, conv->x) < 1;
+           transforms * cost(s, conv->y, conv->max_batch) * cost(s, conv->x, conv->max_batch) < 1;
 }
 
 void winograd_layout(conv_layout *layout) {
@@ -280,6 +303,7 @@ void winograd_layout(conv_layout *layout) {
     floats[SOURCE_ROWS] = (size_t)s->span * source_width(layout) * odd_pitch(sources);
     floats[TARGET_ROWS] = (size_t)s->tile * across * s->tile * chunk_pitch(layout);
     floats[SOURCE_POINTS] = layout->prepare_sources ? 0 : points_of(layout) * source_plane(layout);
+    floats[HALVED_ROW] = (size_t)(layout->source.width / 2) * odd_pitch(sources);
     floats[SOURCE_TABLE] = sources;
     floats[TARGET_POINTS] = points_of(layout) * target_plane(layout);
     floats[FILTER_POINTS] =

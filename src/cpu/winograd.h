@@ -17,6 +17,9 @@
 #define write_targets PER_ISA(write_targets)
 #define write_weight_grad PER_ISA(write_weight_grad)
 
+#define write_halved PER_ISA(write_halved)
+#define spread_halved PER_ISA(spread_halved)
+
 #define stride_1 PER_ISA(stride_1)
 #define stride_2_forward PER_ISA(stride_2_forward)
 #define stride_2_backward PER_ISA(stride_2_backward)
@@ -39,6 +42,7 @@ typedef struct {
     int points, tile; // the target's tiles do not
     transform *from_source, *from_filter, *to_filter, *from_target, *to_target;
     bool pads_itself; // its transforms stand in for the padding
+    bool trims;       // its last point serves a tile's last pixel alone
 } scheme;
 
 extern const scheme stride_1, stride_2_forward, stride_2_backward, map_2x2;
@@ -65,6 +69,7 @@ enum {
     FILTER_POINTS, // [points] packed [sources][chunk]
     FILTER_TAPS,   // [TAPS] blocks of those
     GRAD_POINTS,   // for each chunk and slice of the sources: [points][chunk][slice]
+    HALVED_ROW,    // [width / 2][pitch] of a halved source
 };
 enum {
     CHUNK = SLICE,   // target channels at a time
@@ -85,6 +90,66 @@ static inline int chunk_pitch(const conv_layout *layout) {
 
 static inline int slice_pitch(const conv_layout *layout) {
     return whole_vectors(grd_min(layout->source.channels, SLICE));
+}
+
+// A tile that the target's edge cuts short needs no products at the last point along that axis. So
+// a band keeps its tiles in this order, in which those that a point needs are neighbours:
+//
+//     cut at the right | whole | cut at the bottom | cut at both
+typedef struct {
+    range rows;
+    int image_rows, across;
+    bool cut_right, cut_bottom;
+    int bottom_rows; // of the band
+} tiling;
+
+// Of the band that holds this row.
+static inline tiling tiling_at(const conv_layout *layout, int row) {
+    const scheme *s = scheme_of(layout);
+    const int each = layout->image_rows;
+    tiling t = {up_to(row - row % layout->band, layout->band, layout->conv.batch * each),
+                each,
+                tiles_across(layout),
+                s->trims && layout->target.width % s->tile,
+                s->trims && layout->target.height % s->tile,
+                0};
+    if (t.cut_bottom) t.bottom_rows = end_of(t.rows) / each - t.rows.begin / each;
+    return t;
+}
+
+// Where a row's tiles lie: the first `whole` of them from `first` on, and any other at `cut`.
+typedef struct {
+    int first, whole, cut;
+} row_places;
+
+static inline row_places places_of(tiling t, int row) {
+    const int bottoms =
+        t.cut_bottom ? row / t.image_rows - t.rows.begin / t.image_rows : 0; // before it
+    const int others = row - t.rows.begin - bottoms, upper = t.rows.count - t.bottom_rows;
+    const int whole = t.across - t.cut_right;
+    if (!t.cut_bottom || row % t.image_rows < t.image_rows - 1)
+        return (row_places){upper * t.cut_right + others * whole, whole, others};
+    return (row_places){upper * t.across + bottoms * whole, whole,
+                        upper * t.across + t.bottom_rows * whole + bottoms};
+}
+
+static inline int place_of(row_places p, int x) { return x < p.whole ? p.first + x : p.cut; }
+
+static inline range tiles_for(tiling t, bool last_down, bool last_across) {
+    const int upper = t.rows.count - t.bottom_rows, begin = last_across ? upper * t.cut_right : 0;
+    const int end = last_down
+                        ? upper * t.across
+                        : t.rows.count * t.across - (last_across ? t.bottom_rows * t.cut_right : 0);
+    return (range){begin, end - begin};
+}
+
+// The rows of a halved tensor under these of the whole one, which are counted through the batch.
+static inline grd_span halved_span(range rows, extent image, range channels) {
+    const extent half = {image.height / 2, image.width / 2, image.channels};
+    const int begin = rows.begin / image.height * half.height + rows.begin % image.height / 2;
+    const int end = end_of(rows) / image.height * half.height +
+                    grd_min((end_of(rows) % image.height + 1) / 2, half.height);
+    return row_span((range){begin, end - begin}, half, channels);
 }
 
 // Room for a band's tiles. Odd sizes spread panels and planes over the cache's sets.
@@ -125,5 +190,11 @@ void transform_filters(const conv_piece *piece, range sources, range block, rang
 
 void write_targets(const conv_piece *piece, range rows, range chunk);
 void write_weight_grad(const conv_piece *piece, range chunk, range slice, float *points);
+
+// halve.c. `span` is a row of the halved tensor. The first overwrites the upper row.
+void write_halved(const conv_piece *piece, grd_span span, float *upper, const float *lower,
+                  size_t pitch);
+void spread_halved(const conv_piece *piece, grd_span span, const float *grads, bool lower,
+                   float *row, size_t pitch);
 
 #endif

@@ -13,7 +13,8 @@ static grd_conv geometry(const grd_call *call, grd_conv_pass pass) {
                      node->shape.channels,
                      call->batch,
                      call->max_batch,
-                     call->narrow};
+                     call->narrow,
+                     call->halved};
     // Reading the map as one long pixel is faster, and the weights are in the same order. The
     // input's gradient keeps its channels, because its sink works per channel.
     if (node->op == &linear_op && pass != GRD_INPUT_GRAD) {
@@ -47,6 +48,18 @@ static size_t scratch(const grd_call *call) {
     return floats;
 }
 
+static bool can_halve(const grd_call *call) {
+    const grd_conv conv = geometry(call, GRD_FORWARD);
+    return call->device->kernels->conv_halves(&conv);
+}
+
+// The winners of a halved output, as bytes.
+static size_t saved(const grd_call *call) {
+    const grd_conv conv = geometry(call, GRD_FORWARD);
+    const size_t pixels = (size_t)call->max_batch * (conv.y.out / 2) * (conv.x.out / 2);
+    return call->halved && call->training ? pixels * grd_winner_pitch(&conv) / sizeof(float) : 0;
+}
+
 static void run(const grd_call *call, grd_conv_pass pass, grd_sink sink) {
     grd_conv_job job = {.conv = geometry(call, pass),
                         .pass = pass,
@@ -56,7 +69,8 @@ static void run(const grd_call *call, grd_conv_pass pass, grd_sink sink) {
                         .sink = sink,
                         .weight_grad = call->param_grads[WEIGHT],
                         .bias_grad = call->param_grads[BIAS],
-                        .scratch = call->scratch};
+                        .scratch = call->scratch,
+                        .winners = (uint8_t *)call->saved};
     job.input.channels = job.conv.in_channels;
     call->device->kernels->conv(call->device, &job);
 }
@@ -72,7 +86,12 @@ static void backward(const grd_call *call) {
         run(call, *pass, call->in_grad[0]);
 }
 
-static const grd_op conv_op = {"conv", GRD_REREADS, .scratch = scratch, .forward = forward,
+static const grd_op conv_op = {"conv",
+                               GRD_REREADS,
+                               .saved = saved,
+                               .can_halve = can_halve,
+                               .scratch = scratch,
+                               .forward = forward,
                                .backward = backward};
 static const grd_op linear_op = {"linear", GRD_REREADS | GRD_READS_STORED, .scratch = scratch,
                                  .forward = forward, .backward = backward};

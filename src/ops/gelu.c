@@ -19,7 +19,7 @@ static void backward_row(const grd_row *row) {
 }
 
 static const grd_op op = {
-    .name = "gelu", .traits = GRD_REREADS, GRD_BY_ROWS(forward_row, backward_row)};
+    .name = "gelu", .traits = GRD_REREADS | GRD_SOFTENS, GRD_BY_ROWS(forward_row, backward_row)};
 
 grd_tensor *grd_gelu(grd_tensor *x) {
     if (!grd_usable(x)) return NULL;

@@ -56,6 +56,9 @@ grd_tensor *grd_max_pool(grd_tensor *x, int size, int stride, int padding) {
     if (!grd_usable(x)) return NULL;
     if (padding > size / 2)
         return grd_graph_refuse(x->graph, "max-pool: the padding is over half the window");
-    grd_tensor node = {.op = &op, .inputs = {x}, .shape = x->shape};
+    grd_tensor node = {.op = &op,
+                       .inputs = {x},
+                       .shape = x->shape,
+                       .halves = size == 2 && stride == 2 && padding == 0};
     return grd_slide_window(&node, size, size, stride, padding) ? grd_graph_add(node) : NULL;
 }

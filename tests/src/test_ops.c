@@ -109,6 +109,17 @@ static grd_tensor *relu(grd_graph *graph, dice *d, int *batch) {
     return grd_relu(roll(d, 0, 7) ? any_image(graph, d, 1) : image(graph, d, 5000, 1, 2));
 }
 
+static grd_tensor *gelu(grd_graph *graph, dice *d, int *batch) {
+    (void)batch;
+    return grd_gelu(any_image(graph, d, 2));
+}
+
+// Small maps with cut tiles, in batches large enough for Winograd to take them.
+static grd_tensor *conv_cut_tiles(grd_graph *graph, dice *d, int *batch) {
+    *batch = roll(d, 128, 170);
+    return conv(image(graph, d, PICK(d, 8, 9, 33), 3, 7), d, PICK(d, 8, 17, 32), 3, 1, 1);
+}
+
 static grd_tensor *add(grd_graph *graph, dice *d, int *batch) {
     (void)batch;
     grd_tensor *x = any_image(graph, d, 1);
@@ -175,6 +186,8 @@ int main(void) {
                                        FAMILY(linear, 50),
                                        FAMILY(batch_norm, 40),
                                        FAMILY(relu, 30),
+                                       FAMILY(gelu, 20),
+                                       FAMILY(conv_cut_tiles, 6),
                                        FAMILY(add, 30),
                                        FAMILY(concat, 30),
                                        FAMILY(max_pool, 60),

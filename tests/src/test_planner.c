@@ -73,6 +73,27 @@ static grd_tensor *custom_ops(grd_graph *graph, dice *d, int *batch) {
     return grd_add(weighted_product(x, first), x);
 }
 
+// A pool within a convolution, with or without a ReLU, and GELU within the next one's reads.
+static grd_tensor *halved_and_softened(grd_graph *graph, dice *d, int *batch) {
+    (void)batch;
+    const int height = roll(d, 6, 15), width = roll(d, 6, 15);
+    grd_tensor *x = grd_input(graph, (grd_shape){PICK(d, 8, 24), height, width}, roll(d, 0, 1));
+    const bool rectified = roll(d, 0, 1);
+    x = grd_conv_layer(
+        x, "first", (grd_conv_options){PICK(d, 8, 19, 70), 3, 1, roll(d, 0, 2), .bias = rectified});
+    x = grd_gelu(norm(grd_pool_layer(rectified ? grd_relu(x) : x)));
+    switch (roll(d, 0, 4)) {
+    case 0:
+        return grd_pool_layer(x);
+    case 1:
+        return grd_add(conv(x, x->shape.channels, 3, 1), x);
+    case 2:
+        return grd_linear_layer(x, "fc", 3, NULL);
+    default:
+        return grd_pool_layer(grd_pool_layer(conv(x, PICK(d, 9, 32), PICK(d, 1, 3, 3), 1)));
+    }
+}
+
 static grd_tensor *shared_weights(grd_graph *graph, dice *d, int *batch) {
     (void)batch;
     grd_tensor *x =
@@ -156,6 +177,7 @@ int main(void) {
         FAMILY(wide_normalised, 4),
         FAMILY(partly_frozen, 24),
         FAMILY(pooled_stages, 20),
+        FAMILY(halved_and_softened, 40),
         FAMILY(custom_ops, 20),
         FAMILY(shared_weights, 4),
         FAMILY(any_wiring, 300),

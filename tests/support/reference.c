@@ -65,6 +65,12 @@ static void relu(const visit *v, size_t o, place p) {
     join(v, o, v->in.values[o] > 0, v->in, o);
 }
 
+static void gelu(const visit *v, size_t o, place p) {
+    (void)p;
+    const double x = v->in.values[o], below = erfc(-x / sqrt(2)) / 2;
+    join(v, o, v->backward ? below + x * exp(-x * x / 2) / sqrt(2 * M_PI) : below, v->in, o);
+}
+
 static void add(const visit *v, size_t o, place p) {
     (void)p;
     join(v, o, 1, v->in, o);
@@ -192,6 +198,7 @@ static const struct {
 } ops[] = {{"conv", conv},
            {"linear", conv},
            {"relu", relu},
+           {"gelu", gelu},
            {"add", add},
            {"custom", custom},
            {"concat", concat},

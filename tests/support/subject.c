@@ -5,7 +5,7 @@
 subject make_subject(const grd_device *device, const char *text, int rows, int columns,
                      const grd_optimizer_options *more) {
     subject s = {grd_graph_create(&error), .size = rows * (columns + 2)};
-    const grd_init init = {grd_random_normal, 0.3F};
+    const grd_init init = {grd_random_normal, .scale = 0.3F};
     grd_graph_param(s.graph, "hidden", "weight",
                     (grd_param){.init = init, .rank = 2, .dims = {rows, columns}});
     grd_graph_param(s.graph, "hidden", "bias",
