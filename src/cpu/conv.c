@@ -1,7 +1,7 @@
 // Picks a convolution's algorithm, and shares its work among the threads.
 #include "src/cpu/conv.h"
 
-enum { NARROW_CHANNELS = 32, SOURCE_PARTS = 32 };
+enum { NARROW_CHANNELS = 24, SOURCE_PARTS = 32 };
 
 // The first part sums into the gradient itself, and the others into copies.
 typedef struct {
