@@ -126,8 +126,10 @@ static void flags_narrow_a_recipe_and_keep_its_settings(void **state) {
     write_cifar_samples("cifar-100-binary", 100);
     write_idx_samples("mnist", false);
     for (int i = 0; grd_recipes.at(i); i++)
-        gradus(0, "compare --recipe %s --data-dir . --model mlp:hidden=2 --dry-run",
-               grd_recipes.at(i)->name);
+        gradus(0, "compare --recipe %s --data-dir . --model %s --dry-run", grd_recipes.at(i)->name,
+               strcmp(grd_recipes.at(i)->name, "cifar10-94") == 0
+                   ? "airbench:widths=2 --batch-size 2"
+                   : "mlp:hidden=2");
     gradus(0, "compare --recipe sgdf-cifar100 --data-dir . --model vgg11 --optimizer AdamW --steps "
               "1 --batch-size 2 --seeds 1 --out grid");
     assert_file_contains("grid/table.md", "| cifar100 vgg11:head=cifar100 | Published |");
