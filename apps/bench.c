@@ -4,7 +4,6 @@
 #include "train/timing.h"
 
 #include <stdlib.h>
-
 #include <sys/resource.h>
 
 static bool parse_shape(const grd_setting *input, grd_shape *shape, grd_error *error) {

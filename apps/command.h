@@ -97,6 +97,9 @@ void put_train_command(FILE *file, const char *flag, const char *path, const jso
 void catch_signals(void);
 int caught_signal(void); // or 0
 
+// contact_sheet.c: a PNG file.
+bool save_contact_sheet(const grd_dataset *dataset, const char *path, grd_error *error);
+
 // layers.c
 double forward_flops(const grd_graph *graph); // per image
 void print_layers(const grd_graph *graph);

@@ -55,7 +55,6 @@ bool grd_fit_image(const uint8_t *pixels, grd_shape shape, uint8_t *fitted, grd_
 
 // Some must be left for the model.
 bool grd_check_room(size_t count, grd_shape shape, bool choice, grd_error *error) {
-
     const double bytes = (double)count * (double)grd_shape_size(shape);
     const double room =
         bytes < GRD_FEW_BYTES ? GRD_FEW_BYTES : 0.75 * (double)grd_memory_available();

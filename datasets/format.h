@@ -87,9 +87,6 @@ bool grd_pixel_scale(double least, double most, double *scale, grd_error *error)
 // Gives a shape to images that were read as 1 x 1 x N, in every part.
 bool grd_shape_rows(const grd_loading *loading, grd_error *error);
 
-// From [height][width][channels] to [channels][height][width], in place.
-bool grd_make_planar(grd_images *images, grd_error *error);
-
 // fit.c
 
 // Crops the middle to the target's proportions, and resizes it. Grey and colour convert both ways.

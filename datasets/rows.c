@@ -14,7 +14,8 @@ bool grd_pixel_scale(double least, double most, double *scale, grd_error *error)
                     least, most);
 }
 
-bool grd_make_planar(grd_images *images, grd_error *error) {
+// From [height][width][channels] to [channels][height][width], in place.
+static bool make_planar(grd_images *images, grd_error *error) {
     const size_t size = grd_shape_size(images->shape), channels = images->shape.channels,
                  plane = size / channels;
     uint8_t *copy = grd_alloc(size, 1, error);
@@ -89,7 +90,7 @@ bool grd_shape_rows(const grd_loading *loading, grd_error *error) {
         grd_images *images = grd_part_of(loading->dataset, (grd_part)part);
         if (images->shape.height != 1 || images->shape.width != values) continue;
         images->shape = shape;
-        if (interleaved && !grd_make_planar(images, error)) return false;
+        if (interleaved && !make_planar(images, error)) return false;
     }
     return true;
 }

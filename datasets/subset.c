@@ -25,7 +25,7 @@ void grd_subset_free(grd_subset *subset) {
 bool grd_subset_take(grd_subset *taken, grd_subset *rest, int count, grd_key key,
                      grd_error *error) {
     const int *labels = rest->images->labels, total = rest->count;
-    if (count < 0 || count > total)
+    if (count < 0 || count > total || total == 0)
         return GRD_REFUSE(error, "cannot take %d images from %d", count, total);
     if (!make_room(taken, rest->images, count, error)) return false;
     int *left = grd_alloc(GRD_MAX_CLASSES, 2 * sizeof(int), error);

@@ -188,7 +188,6 @@ bool grd_read_exactly(gzFile file, void *bytes, size_t count, grd_error *error) 
 }
 
 bool grd_read_bytes(gzFile file, void *context, grd_error *error) {
-
     grd_bytes *bytes = context;
     for (size_t capacity = 1 << 16;; capacity *= 2) {
         if (capacity > GRD_FEW_BYTES && capacity > grd_memory_available())

@@ -4,6 +4,7 @@
 #include "src/base.h"
 
 #include <fnmatch.h>
+#include <math.h>
 #include <string.h>
 
 static grd_param *last_matrix(const grd_param *first) {
@@ -19,6 +20,13 @@ grd_param *grd_graph_find(const grd_graph *graph, const char *name) {
     grd_param *param = grd_graph_params(graph);
     while (param && strcmp(param->name, name) != 0) param = param->next;
     return param;
+}
+
+bool grd_graph_is_finite(const grd_graph *graph) {
+    int overflows = 0;
+    for (const grd_param *param = grd_graph_params(graph); param; param = param->next)
+        for (size_t i = 0; i < param->size; i++) overflows |= !isfinite(param->value[i]);
+    return !overflows;
 }
 
 bool grd_param_matches(const grd_param *param, const char *patterns) {

@@ -7,6 +7,9 @@
 // The last matrix, which gives the classes; NULL without any.
 grd_param *grd_graph_head(const grd_graph *graph);
 
+// Of all its values. A ReLU or a vanishing scale can hide an overflow from the loss.
+bool grd_graph_is_finite(const grd_graph *graph);
+
 // The flat buffers: the trained parameters, then the others, with zeros between the views.
 typedef struct {
     float *values, *grads;

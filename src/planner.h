@@ -53,7 +53,6 @@ typedef struct {
 
 typedef struct {
     grd_pass *run;
-
     grd_call call;
     double seconds;
 } grd_plan_step;

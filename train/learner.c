@@ -58,7 +58,7 @@ static double differentiate(void *context) {
     return grd_mean_loss(score);
 }
 
-static void update(grd_learner *learner, double factor, const grd_objective *objective) {
+void grd_learner_apply(grd_learner *learner, double factor, const grd_objective *objective) {
     for (int i = 0; i < learner->rules.group_count; i++)
         if (learner->group_schedules[i].spec.kind)
             grd_optimizer_set_factor(
@@ -72,7 +72,7 @@ static void update(grd_learner *learner, double factor, const grd_objective *obj
 
 grd_score grd_learner_train(grd_learner *learner, grd_batch batch, double factor) {
     step_job job = {learner, .batch = batch};
-    update(learner, factor, &(grd_objective){differentiate, &job});
+    grd_learner_apply(learner, factor, &(grd_objective){differentiate, &job});
     return job.first;
 }
 
@@ -115,7 +115,7 @@ bool grd_learner_update(grd_learner *learner, grd_error *error) {
     if (!learner->has_gradients)
         return GRD_REFUSE(error, "an update needs fresh gradients, from grd_learner_differentiate");
     if (!check_schedule(learner, error)) return false;
-    update(learner, grd_learner_factor(learner), NULL);
+    grd_learner_apply(learner, grd_learner_factor(learner), NULL);
     return true;
 }
 
@@ -194,6 +194,8 @@ static char *class_names(const grd_learner *learner) {
 }
 
 bool grd_learner_save(grd_learner *learner, const char *path, grd_error *error) {
+    if (!grd_graph_is_finite(learner->graph))
+        return GRD_FAIL(error, "%s is not written, since the weights have diverged", path);
     const grd_config *config = learner->config;
     const grd_shape_name input = grd_shape_text(learner->input);
     char *classes = class_names(learner);

@@ -75,6 +75,9 @@ grd_score grd_learner_gradient(const grd_learner *learner, grd_batch batch, int6
 // On the rates, at the next step.
 double grd_learner_factor(const grd_learner *learner);
 
+// One step of the optimizer, on the objective's gradients or on those that are there.
+void grd_learner_apply(grd_learner *learner, double factor, const grd_objective *objective);
+
 grd_score grd_learner_train(grd_learner *learner, grd_batch batch, double factor);
 
 // Between these two, the graph holds the weights to judge and keep. Pairs may nest.

@@ -1,5 +1,7 @@
 #include "train/loop.h"
 
+#include "src/params.h"
+
 #include <math.h>
 
 enum { SECONDS_BETWEEN_SAVES = 180, SAVING_SHARE = 60 };
@@ -15,14 +17,6 @@ static void take_step(grd_run *run, grd_batch batch, grd_progress *p) {
     p->train_seconds += seconds;
     p->epoch_seconds += seconds;
     if (!isfinite(p->train.loss)) p->status = GRD_DIVERGED;
-}
-
-// A ReLU or a vanishing scale can hide an overflow from the loss.
-static bool weights_are_finite(const grd_graph *graph) {
-    int overflows = 0;
-    for (const grd_param *param = grd_graph_params(graph); param; param = param->next)
-        for (size_t i = 0; i < param->size; i++) overflows |= !isfinite(param->value[i]);
-    return !overflows;
 }
 
 // Test-time augmentation costs several passes, so only the last epoch has it.
@@ -55,7 +49,7 @@ static bool checkpoint_after(trainer *t, double seconds, grd_error *error) {
     const double start = grd_seconds();
     const bool last = t->progress->status != GRD_RUNNING;
     if (!last && start - t->saved_at < fmax(seconds, SAVING_SHARE * t->save_seconds)) return true;
-    if (t->progress->status == GRD_DIVERGED || !weights_are_finite(t->run->learner.graph))
+    if (t->progress->status == GRD_DIVERGED || !grd_graph_is_finite(t->run->learner.graph))
         return true;
     const bool saved = grd_folder_checkpoint(t->folder, t->run, t->progress, error);
     t->saved_at = grd_seconds();
@@ -81,7 +75,7 @@ static bool run_epoch(trainer *t, grd_error *error) {
         if (p->status == GRD_RUNNING && !observer->on_step(observer->context, run, p))
             p->status = GRD_INTERRUPTED;
     }
-    if (!weights_are_finite(run->learner.graph)) p->status = GRD_DIVERGED;
+    if (!grd_graph_is_finite(run->learner.graph)) p->status = GRD_DIVERGED;
     if (p->status == GRD_RUNNING) end_epoch(run, p);
     if (p->status == GRD_RUNNING) {
         if (!grd_folder_add_epoch(t->folder, p, error)) return false;

@@ -99,8 +99,8 @@ grd_finding grd_probe_step(const grd_probe *probe, float *samples) {
                                                 samples ? samples + i * watched : NULL);
 
     fixed_batch batch = {probe->run, grd_random_below(draws, 0, probe->batches)};
-    grd_optimizer_step(learner->optimizer, grd_learner_factor(learner),
-                       &(grd_objective){differentiate, &batch});
-    learner->steps++;
+    grd_learner_apply(learner, grd_learner_factor(learner),
+                      &(grd_objective){differentiate, &batch});
+
     return finding;
 }

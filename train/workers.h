@@ -19,7 +19,7 @@ typedef struct grd_dispatcher {
 // A job that fails does not stop the others.
 void grd_workers_run(grd_grid *grid, grd_dispatcher *dispatcher);
 
-// For those who poll.
+// A few milliseconds, for those who poll.
 void grd_pause(void);
 
 #endif

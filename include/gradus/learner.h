@@ -75,7 +75,8 @@ bool grd_learner_evaluate(grd_learner *learner, grd_batch batch, grd_score *scor
                           grd_error *error);
 bool grd_learner_predict(grd_learner *learner, grd_batch batch, float *logits, grd_error *error);
 
-// Writes a run's model.safetensors, for PyTorch, grd_classifier_open or --init.
+// Writes a run's model.safetensors, for PyTorch, grd_classifier_open or --init. It refuses
+// weights that have diverged.
 bool grd_learner_save(grd_learner *learner, const char *path, grd_error *error);
 
 GRD_END

@@ -7,7 +7,6 @@
 #include <math.h>
 #include <omp.h>
 #include <stdatomic.h>
-
 #include <stdlib.h>
 
 #ifdef __x86_64__

@@ -1,5 +1,5 @@
 // From pixels and filters to Winograd's points, and back.
-#include "src/cpu/winograd.h"
+#include "src/cpu/tiling.h"
 
 #include <string.h>
 

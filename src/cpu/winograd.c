@@ -1,5 +1,5 @@
 // Winograd convolution's products, and how its work is cut up. See winograd.h.
-#include "src/cpu/winograd.h"
+#include "src/cpu/tiling.h"
 
 #include <math.h>
 

@@ -216,6 +216,9 @@ static void wrong_calls_are_refused(void **state) {
     MUST_FAIL(grd_learner_update(learner, &error), "fresh gradients");
     MUST(grd_learner_step(learner, good, NULL, &error));
     MUST_FAIL(grd_learner_step(learner, good, NULL, &error), "has ended after its 1 steps");
+    grd_graph_params(grd_learner_graph(learner))->value[1] = NAN;
+    MUST_FAIL(grd_learner_save(learner, "weights", &error), "diverged");
+    assert_false(grd_exists("weights"));
     grd_learner_free(learner);
     grd_dataset_free(data);
 }
