@@ -25,7 +25,7 @@ add_compile_options(-Wall -Wextra -Wpedantic $<$<BOOL:${GRADUS_WERROR}>:-Werror>
 # Fast even within a project that names no build type. No assertion is in a hot loop.
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O3> -UNDEBUG)
 # The compiler may vectorise roots and choices, but never reorder or fuse arithmetic.
-add_compile_options(-ffp-contract=off -fno-fast-math -fno-math-errno -fno-trapping-math)
+add_compile_options(-fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math)
 if(GRADUS_SANITIZE OR GRADUS_FUZZ)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_compile_options(${sanitizers} -O2 -g1 $<$<BOOL:${GRADUS_FUZZ}>:-fsanitize=fuzzer-no-link>)

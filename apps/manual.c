@@ -76,7 +76,7 @@ static void put_topic(const topic *t) {
 
 static int manual(arguments *args, grd_error *error) {
     (void)args, (void)error;
-    puts(".TH GRADUS 1 \"\" \"gradus " GRD_VERSION "\"\n.nh\n.ad l\n"
+    puts(".nr HY 0\n.TH GRADUS 1 \"\" \"gradus " GRD_VERSION "\"\n.ad l\n"
          ".SH NAME\ngradus \\- train neural networks on the CPU, to compare optimizers\n"
          ".SH SYNOPSIS\n.B gradus\n.I COMMAND\n.RI [ OPTIONS ]\n.SH DESCRIPTION");
     put_line(

@@ -28,8 +28,9 @@ static grd_tensor *conv_oblong_window(grd_graph *graph, dice *d, int *batch) {
     grd_tensor *x = any_image(graph, d, 5);
     const int out = roll_channels(d), height = roll(d, 1, 5), width = roll(d, 1, 5),
               stride = roll(d, 1, 2);
-    const grd_param like = {
-        .init = {grd_random_normal, 1}, .rank = 4, .dims = {out, x->shape.channels, height, width}};
+    const grd_param like = {.init = {grd_random_normal, .scale = 1},
+                            .rank = 4,
+                            .dims = {out, x->shape.channels, height, width}};
     return grd_conv2d(x, grd_graph_param(graph, "conv", "weight", like), NULL, stride,
                       roll(d, 0, 2));
 }
