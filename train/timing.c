@@ -8,7 +8,9 @@
 
 enum { WARM_UP_STEPS = 2, FEWEST_STEPS = 3 };
 
-static void fill_at_random(const grd_learner *learner, const grd_phase *phase) {
+static void fill_at_random(const grd_learner *learner, grd_timed what) {
+    const grd_phase *phase =
+        what == GRD_TIME_EVALUATION ? &learner->evaluation : &learner->training;
     const grd_key key = grd_key_for(0, "timing");
     const size_t values = grd_shape_size(learner->input) * learner->max_batch;
     for (size_t i = 0; i < values; i++) phase->images[i] = grd_random_normal(key, i);
@@ -40,8 +42,7 @@ static int shorter_first(const void *a, const void *b) {
 }
 
 grd_timing grd_time(grd_learner *learner, grd_timed what, int steps, double seconds) {
-    fill_at_random(learner,
-                   what == GRD_TIME_EVALUATION ? &learner->evaluation : &learner->training);
+    fill_at_random(learner, what);
     if (what == GRD_TIME_UPDATE) time_step(learner, GRD_TIME_TRAINING); // for real gradients
     grd_timing timing = {0};
     for (int i = 0; i < WARM_UP_STEPS; i++) time_step(learner, what);
@@ -56,9 +57,17 @@ grd_timing grd_time(grd_learner *learner, grd_timed what, int steps, double seco
     return timing;
 }
 
+// For an estimate, one long step after the first will do.
+static double rough_seconds(grd_learner *learner, grd_timed what, double seconds) {
+    fill_at_random(learner, what);
+    return time_step(learner, what) > 2 * seconds
+               ? time_step(learner, what)
+               : grd_time(learner, what, 0, seconds).median_seconds;
+}
+
 grd_pace grd_time_pace(grd_learner *learner) {
-    const double training = grd_time(learner, GRD_TIME_TRAINING, 0, 0.3).median_seconds;
-    return (grd_pace){training, grd_time(learner, GRD_TIME_EVALUATION, 0, 0.1).median_seconds};
+    const double training = rough_seconds(learner, GRD_TIME_TRAINING, 0.3);
+    return (grd_pace){training, rough_seconds(learner, GRD_TIME_EVALUATION, 0.1)};
 }
 
 double grd_estimate_seconds(const grd_run *run, grd_pace pace) {
