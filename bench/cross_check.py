@@ -119,7 +119,9 @@ def check(program: str, name: str, folder: Path) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "models", nargs="*", default=["mlp", "lenet", "resnet20", "vgg11-bn", "resnet18", "airbench"]
+        "models",
+        nargs="*",
+        default=["mlp", "lenet", "resnet20", "vgg11-bn", "resnet18", "airbench"],
     )
     parser.add_argument("--gradus", type=Path, default=Path(__file__).parent / "../build/gradus")
     args = parser.parse_args()

@@ -17,16 +17,16 @@ static void take_moments(const grd_param *filters, const grd_samples *samples, i
     const int tall = filters->dims[2], run = n / tall;
     const int rows = s.height - tall + 1, columns = s.width - filters->dims[3] + 1;
     const double share = 1 / ((double)samples->count * rows * columns);
+    double patch[LARGEST_PATCH] = {0};
     for (size_t image = 0; image < (size_t)samples->count; image++)
         for (int at = 0; at < rows * columns; at++) {
             const float *corner = samples->values + grd_shape_size(s) * image +
                                   ((size_t)(at / columns) * s.width + at % columns) * s.channels;
-            double patch[LARGEST_PATCH];
+
             for (int y = 0, i = 0; y < tall; y++)
                 for (int x = 0; x < run; x++) patch[i++] = corner[y * s.width * s.channels + x];
-            for (int i = 0; i < tall * run; i++)
-                for (int j = 0; j < tall * run; j++)
-                    moments[i * n + j] += share * patch[i] * patch[j];
+            for (int i = 0; i < n; i++)
+                for (int j = 0; j < n; j++) moments[i * n + j] += share * patch[i] * patch[j];
         }
 }
 
