@@ -84,6 +84,7 @@ static void a_decimal_comma_in_the_host_changes_nothing(void **state) {
     assert_non_null(realpath(".", here.text));
     setenv("LOCPATH", here.text, 1);
     assert_non_null(setlocale(LC_ALL, "comma"));
+    unsetenv("LOCPATH");
     assert_string_equal(localeconv()->decimal_point, ",");
     l.path = "other";
     teach(&l);
