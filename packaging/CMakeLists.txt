@@ -42,7 +42,7 @@ set(CPACK_DEB_COMPONENT_INSTALL ON) # MPI is a package apart, so that others nee
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON) # Depends follows from what is linked
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+
 set(CPACK_DEBIAN_GRADUS_PACKAGE_NAME gradus)
 set(CPACK_DEBIAN_GRADUS_DESCRIPTION "The gradus program, and the C library with its headers.")
 set(CPACK_DEBIAN_GRADUS_PACKAGE_RECOMMENDS ca-certificates)
