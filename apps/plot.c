@@ -203,6 +203,7 @@ static frame frame_for(FILE *file, const chart *c) {
             include(&f.y, p.y + p.spread);
             include(&f.y, c->log_y ? fmax(p.y - p.spread, p.y / 3) : p.y - p.spread);
         }
+    if (c->ceiling > 0) f.y.high = fmin(f.y.high, scaled(&f.y, c->ceiling));
     if (scaled(&f.y, c->floor) < f.y.high) f.y.low = fmax(f.y.low, scaled(&f.y, c->floor));
     add_margins(&f.x);
     add_margins(&f.y);

@@ -1,5 +1,6 @@
 """Gradus's models in PyTorch, with the same tensor names, so that weights pass both ways."""
 
+import math
 from collections import OrderedDict
 
 import torch
@@ -177,6 +178,11 @@ class ScaleFreeNorm(nn.BatchNorm2d):
         self.weight.requires_grad = False
 
 
+class Damp(nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x / math.sqrt(x.shape[1])
+
+
 def airbench(shape: Shape, classes: int) -> nn.Module:
     inputs = 8 * shape[0]
     whiten = nn.Conv2d(shape[0], inputs, 2)
@@ -196,7 +202,7 @@ def airbench(shape: Shape, classes: int) -> nn.Module:
         inputs = width
     height, width = ((side - 1) // 8 for side in shape[1:])
     side = min(height, width)
-    layers.extend([nn.MaxPool2d(side), nn.Flatten()])
+    layers.extend([nn.MaxPool2d(side), nn.Flatten(), Damp()])
     head = nn.Linear(inputs * (height // side) * (width // side), classes, bias=False)
     return named(whiten=whiten, layers=layers, head=head)
 

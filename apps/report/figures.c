@@ -109,7 +109,8 @@ static bool draw_epochs(easel *e, grd_error *error) {
                          .y_label = quantities[i][1],
                          .whole_x = true,
                          .log_y = i > 0,
-                         .floor = i > 0 ? 0 : accuracy_floor(e)};
+                         .floor = i > 0 ? 0 : accuracy_floor(e),
+                         .ceiling = i > 0 ? 0 : 100};
         if (!finish(e, quantities[i][0], c, error)) return false;
     }
     return true;

@@ -1,4 +1,6 @@
 // The network of Jordan, "94% on CIFAR-10 in 3.29 Seconds on a Single GPU", arXiv 2404.00498.
+#include <gradus/custom.h>
+
 #include "nn/models/model.h"
 #include "src/base.h"
 
@@ -15,8 +17,23 @@ static grd_tensor *norm_gelu(grd_tensor *x, int block, int number) {
         grd_norm_layer_with(x, grd_layer_name("layers.%d.norm%d", block, number).text, options));
 }
 
+static float damping(const grd_shape features) {
+    return 1 / sqrtf((float)grd_shape_size(features));
+}
+
+static void damp(const grd_op_sample *s) {
+    const float factor = damping(s->out_shape);
+    for (size_t i = 0; i < grd_shape_size(s->out_shape); i++) s->out[i] = factor * s->in[0][i];
+}
+
+static void damp_back(const grd_op_sample *s) {
+    const float factor = damping(s->out_shape);
+    for (size_t i = 0; i < grd_shape_size(s->out_shape); i++)
+        s->in_grads[0][i] = factor * s->out_grad[i];
+}
+
 // Jordan's head starts with a deviation of 1, and its logits are divided by its inputs' number.
-// Here the weights hold that factor, so that ordinary learning rates suit them.
+// Here the inputs and the weights each take the root of that, so that ordinary rates suit it.
 static grd_tensor *head(grd_tensor *x, int classes) {
     if (!x) return NULL;
     const grd_shape map = grd_tensor_shape(x);
@@ -25,7 +42,9 @@ static grd_tensor *head(grd_tensor *x, int classes) {
                       .rank = 2,
                       .dims = {classes, features},
                       .taps = map.height * map.width};
-    like.init.scale = sqrtf(3) / (float)features;
+    like.init.scale = sqrtf(3) * damping(map);
+    x = grd_custom((grd_custom_op){"scale", damp, damp_back, .inputs = {x}});
+    if (!x) return NULL;
     return grd_linear(x, grd_graph_param(grd_tensor_graph(x), "head", "weight", like), NULL);
 }
 
