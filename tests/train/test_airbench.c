@@ -170,7 +170,7 @@ static void a_group_keeps_its_own_schedule_and_filters_are_rescaled(void **state
 static void the_recipe_learns_resumes_and_is_evaluated_as_it_was_judged(void **state) {
     (void)state;
     write_cifar_samples("cifar-10-batches-bin", CLASSES);
-    const char *run = "train --recipe cifar10-94 --data-dir . --model airbench:widths=32/32/32 "
+    const char *run = "train --recipe cifar10-94 --data-dir . --model airbench:widths=32/32/256 "
                       "--batch-size 50 --epochs 4 --json";
     gradus(0, "%s --out calm", run);
     const double loss = printed("test_loss"), plain = printed("test_accuracy_without_tta");
