@@ -12,7 +12,7 @@ tally count_jobs(const grd_grid *grid) {
         t.ended += job->state == GRD_JOB_ENDED;
         t.failed += job->state == GRD_JOB_FAILED;
         t.trials += grd_is_trial(job);
-        t.seconds_left += job->seconds * (1 - job->done);
+        t.seconds_left += grd_seconds_left(job);
     }
     return t;
 }
@@ -56,10 +56,9 @@ static bool on_step(void *context, const grd_job *job) {
 static void on_end(void *context, const grd_job *job, const grd_error *problem) {
     const watcher *w = context;
     const tally t = count_jobs(w->grid);
-    const int all = t.all;
     clear_bar(&w->bar);
     if (problem) fprintf(stderr, "gradus: %s\n", problem->message);
-    fprintf(stderr, "%*d/%d  %s  ", snprintf(NULL, 0, "%d", all), t.ended + t.failed, all,
+    fprintf(stderr, "%*d/%d  %s  ", snprintf(NULL, 0, "%d", t.all), t.ended + t.failed, t.all,
             job->path ? json_string_value(job->path) : "");
     if (grd_summary_status(job->summary) != GRD_FINISHED)
         fputs(job->summary ? "diverged" : "failed", stderr);
@@ -69,7 +68,7 @@ static void on_end(void *context, const grd_job *job, const grd_error *problem) 
         fprintf(stderr, "test %.2f%%", grd_json_number(job->summary, "test_accuracy"));
     const double left =
         (grd_seconds() - w->start) * t.seconds_left / (w->seconds_at_start - t.seconds_left);
-    if (t.ended + t.failed < all && isfinite(left))
+    if (t.ended + t.failed < t.all && isfinite(left))
         fprintf(stderr, "  %s left", as_duration(left).text);
     fputc('\n', stderr);
 }

@@ -42,6 +42,8 @@ typedef struct grd_job {
 
 static inline bool grd_is_trial(const grd_job *job) { return job->index < job->cell->trials; }
 
+static inline double grd_seconds_left(const grd_job *job) { return job->seconds * (1 - job->done); }
+
 typedef struct {
     grd_config *config;
     grd_path folder;             // "" until there is one

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-static double seconds_left(const grd_job *job) { return job->seconds * (1 - job->done); }
-
 static int64_t all_workers(const grd_grid *grid) { return (int64_t)grid->workers * grid->ranks; }
 
 // Trials go first, since seeds wait for them. One worker then takes a seed of every cell before the
@@ -12,7 +10,7 @@ static int64_t all_workers(const grd_grid *grid) { return (int64_t)grid->workers
 static int by_urgency(const void *first, const void *second, void *grid) {
     const grd_job *a = *(grd_job *const *)first, *b = *(grd_job *const *)second;
     if (grd_is_trial(a) != grd_is_trial(b)) return grd_is_trial(b) - grd_is_trial(a);
-    const double later = all_workers(grid) > 1 ? seconds_left(b) - seconds_left(a)
+    const double later = all_workers(grid) > 1 ? grd_seconds_left(b) - grd_seconds_left(a)
                          : grd_is_trial(a)
                              ? 0
                              : (a->index - a->cell->trials) - (b->index - b->cell->trials);
@@ -88,12 +86,12 @@ static double rehearse(const grd_queue *q, const rehearsal *r, int workers) {
     double last = 0;
     for (int first = 0; first < q->count;) {
         double *time = r->free_at;
-        for (int i = 1; i<workers && * time> 0; i++)
+        for (int i = 1; *time > 0 && i < workers; i++)
             if (r->free_at[i] < *time) time = &r->free_at[i];
         const int next = next_at(q, r, first, time);
         const grd_job *job = q->order[next];
         double *tuned_at = &r->tuned_at[job->cell - q->grid->cells];
-        *time += seconds_left(job);
+        *time += grd_seconds_left(job);
         if (grd_is_trial(job)) *tuned_at = fmax(*tuned_at, *time);
         last = fmax(last, *time);
         for (r->taken[next] = true; first < q->count && r->taken[first];) first++;
