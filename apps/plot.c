@@ -163,6 +163,20 @@ static void put_line(const frame *f, const curve *c, bool dots) {
     }
 }
 
+// For the legend: where a curve ends, if that is out of sight.
+typedef struct {
+    char text[32];
+} remark;
+
+static remark remark_on(const frame *f, const curve *c) {
+    remark r = {""};
+    int last = c->count - 1;
+    while (last >= 0 && !can_draw(f, c->points[last])) last--;
+    if (last >= 0 && scaled(&f->y, c->points[last].y) < f->y.low)
+        grd_append(r.text, sizeof r.text, " (ends at %.3g)", c->points[last].y);
+    return r;
+}
+
 static void put_curve(const frame *f, const curve *c, int legend_x, int legend_y) {
     FILE *file = f->file;
     const char *colour = colour_of(c->style),
@@ -173,12 +187,14 @@ static void put_curve(const frame *f, const curve *c, int legend_x, int legend_y
             "<text x='%d' y='%d' fill='black' stroke='none'>",
             colour, legend_x, legend_y - 4, SAMPLE - 7, dash, legend_x + SAMPLE, legend_y);
     put_xml(file, c->name);
+    const remark unseen = remark_on(f, c);
+    fputs(unseen.text, file);
     fprintf(file,
             "</text>\n<svg x='%d' y='%d' width='%d' height='%d' viewBox='%d0 %d0 %d0 %d0'>"
             "<path stroke='none' fill='%s' fill-opacity='%g' d='",
             LEFT, TOP, RIGHT - LEFT, BOTTOM - TOP, LEFT, TOP, RIGHT - LEFT, BOTTOM - TOP, colour,
             f->opacity);
-    put_band(f, c);
+    if (!*unseen.text) put_band(f, c); // it would tint the frame, around no line
     fprintf(file, "'/>\n<path stroke-width='17' stroke-linejoin='round' stroke-dasharray='%s' d='",
             dash);
     put_line(f, c, false);
@@ -214,8 +230,10 @@ void write_chart(FILE *file, const void *content) {
     const chart *c = content;
     const frame f = frame_for(file, c);
     int column = 1;
-    for (int i = 0; i < c->count; i++)
-        column = grd_max(column, SAMPLE + LETTER * (text_width(c->curves[i].name) + 2));
+    for (const curve *line = c->curves; line < c->curves + c->count; line++) {
+        const int letters = text_width(line->name) + text_width(remark_on(&f, line).text);
+        column = grd_max(column, SAMPLE + LETTER * (letters + 2));
+    }
     const int across = grd_max((WIDTH - LEFT) / column, 1), left = across > 1 ? LEFT : 10;
     begin(file, BELOW + LEGEND_ROW * grd_ceil_div(c->count, across) + 4, c->title, c->x_label,
           c->y_label);

@@ -20,9 +20,9 @@ typedef struct {
 typedef struct {
     const char *title, *x_label, *y_label;
     bool log_x, log_y, whole_x; // the last: x is a count
-    double floor;               // the y axis need not reach below this
-    double ceiling;             // nor above this, unless it is 0
-    int detail; // longer curves are averaged down to about this many points; 0 for no limit
+    double floor;   // the y axis need not reach below this; the legend names what ends there
+    double ceiling; // the y axis need not reach above this, unless it is 0
+    int detail;     // longer curves are averaged down to about this many points; 0 for no limit
     int count;
     const curve *curves;
 } chart;

@@ -82,6 +82,20 @@ static void only_like_meets_like(void **state) {
     assert_contains(out, "repeat another's seed and settings: 1.");
 }
 
+static void a_plot_names_the_curves_below_its_axis_and_stops_at_100(void **state) {
+    (void)state;
+    const char *const optimizers[] = {"sgd", "adam", "sgdf", "yogi", "lion"};
+    for (int i = 0; i < GRD_COUNT(optimizers); i++) write_seeds(optimizers[i], 99, 99, 60);
+    write_seeds("sam", 10, 11, 12);
+    gradus(0, "report runs");
+    const char *plot = "runs/plots/mnist-mlp-test_accuracy.svg";
+    assert_file_contains(plot, ">sam (ends at 11)</text>");
+    assert_file_contains(plot, ">sgd</text>");
+    assert_file_contains(plot, ">100</text>");
+    assert_int_equal(shell("grep -E '>10[1-9]</text>' runs/plots/*accuracy.svg"),
+                     1); // the bands reach 109.5
+}
+
 static void names_stay_text(void **state) {
     (void)state;
     write_run("runs/=1", "/data/=a<b>&c%d_e,f\\\"g'h|i\\u732b", "./x<y_z.so", 0, 90);
@@ -133,7 +147,9 @@ static void a_report_replaces_only_its_own_files(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        IN_SCRATCH_FOLDER(cells_hold_the_statistics), IN_SCRATCH_FOLDER(only_like_meets_like),
+        IN_SCRATCH_FOLDER(cells_hold_the_statistics),
+        IN_SCRATCH_FOLDER(only_like_meets_like),
+        IN_SCRATCH_FOLDER(a_plot_names_the_curves_below_its_axis_and_stops_at_100),
         IN_SCRATCH_FOLDER(names_stay_text),
         IN_SCRATCH_FOLDER(a_resaved_log_reads_the_same_and_a_broken_one_is_named),
         IN_SCRATCH_FOLDER(a_report_replaces_only_its_own_files)};
