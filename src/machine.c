@@ -24,16 +24,6 @@ static double number_in(const char *folder, const char *name, const char *key) {
     return strtod(line_in(grd_path_join(folder, name).text, key).text, NULL);
 }
 
-// A limit may be on this process's control group, or on any above it.
-static double least_of_groups(double (*limit_of)(const char *folder)) {
-    static const char root[] = "/sys/fs/cgroup";
-    grd_path folder = grd_path_join(root, line_in("/proc/self/cgroup", "0::/").text);
-    double least = INFINITY;
-    for (; strlen(folder.text) >= strlen(root); *strrchr(folder.text, '/') = '\0')
-        least = fmin(least, limit_of(folder.text));
-    return least;
-}
-
 // Here and below, the second names are those of version 1 of control groups.
 static double cpus_of(const char *folder) {
     char *rest = NULL;
@@ -45,8 +35,6 @@ static double cpus_of(const char *folder) {
                      : INFINITY;
 }
 
-double grd_cpu_quota(void) { return least_of_groups(cpus_of); }
-
 // Cached files count toward a group's use, but give way.
 static double memory_of(const char *folder) {
     const double limit = number_in(folder, "memory.max", ""),
@@ -56,6 +44,21 @@ static double memory_of(const char *folder) {
                      : INFINITY;
 }
 
+grd_allowance grd_group_allowance(const char *root, const char *group) {
+    grd_allowance least = {INFINITY, INFINITY};
+    for (grd_path folder = grd_path_join(root, group); strlen(folder.text) >= strlen(root);
+         *strrchr(folder.text, '/') = '\0')
+        least = (grd_allowance){fmin(least.cpus, cpus_of(folder.text)),
+                                fmin(least.bytes, memory_of(folder.text))};
+    return least;
+}
+
+static grd_allowance own_allowance(void) {
+    return grd_group_allowance("/sys/fs/cgroup", line_in("/proc/self/cgroup", "0::/").text);
+}
+
+double grd_cpu_quota(void) { return own_allowance().cpus; }
+
 static double left_under(int resource, const char *key) {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(resource, &limit);
@@ -64,8 +67,7 @@ static double left_under(int resource, const char *key) {
 
 static double resident_room(void) {
     const double machine = 1024 * number_in("/proc", "meminfo", "MemAvailable:");
-    return fmax(fmin(machine > 0 ? machine : (double)(SIZE_MAX / 4), least_of_groups(memory_of)),
-                0);
+    return fmax(fmin(machine > 0 ? machine : (double)(SIZE_MAX / 4), own_allowance().bytes), 0);
 }
 
 size_t grd_memory_available(void) {

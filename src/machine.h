@@ -4,6 +4,14 @@
 
 #include <stddef.h>
 
+typedef struct {
+    double cpus, bytes; // that are left; infinite without a limit
+} grd_allowance;
+
+// The tightest limits on a control group and those above it. `root`, an absolute path, is where
+// the groups are mounted.
+grd_allowance grd_group_allowance(const char *root, const char *group);
+
 // The quota of CPU time, in CPUs; infinite without one.
 double grd_cpu_quota(void);
 
