@@ -83,7 +83,7 @@ static int run_grid(const arguments *args, grd_queue *queue, grd_hub *hub, grd_e
     queue->observer = watch_grid(&w, grid);
     catch_signals();
     if (hub) hub->queue = queue;
-    grd_workers_run(grid, hub ? &hub->dispatcher : &queue->dispatcher);
+    grd_workers_run(grid, &queue->dispatcher, hub ? &(grd_server){grd_hub_serve, hub} : NULL);
     clear_bar(&w.bar);
     grd_grid_survey(grid);
     if (!save_manifest(args, grid, error)) return EXIT_FAILURE;
@@ -170,7 +170,7 @@ static int compare(arguments *args, grd_error *error) {
 
     grd_transport transport;
     if (!join_ranks(how, &transport, error)) return EXIT_FAILURE;
-    grd_hub hub = grd_hub_open(&transport);
+    grd_hub hub = {.transport = &transport};
     int code = EXIT_SUCCESS;
     if (transport.place.rank == 0)
         code = lead(args, transport.place, &hub, error);

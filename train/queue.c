@@ -48,7 +48,7 @@ static void end(grd_dispatcher *dispatcher, grd_job *job, const grd_error *probl
 }
 
 bool grd_queue_open(grd_queue *queue, grd_grid *grid, grd_error *error) {
-    *queue = (grd_queue){{take, step, end, NULL}, .grid = grid};
+    *queue = (grd_queue){{take, step, end}, .grid = grid};
     queue->order = grd_alloc((size_t)grid->job_count, sizeof(grd_job *), error);
     if (!queue->order) return false;
     for (grd_job *job = grid->jobs; job < grid->jobs + grid->job_count; job++)

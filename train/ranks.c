@@ -64,8 +64,8 @@ static json_t *answer(grd_queue *queue, const json_t *request) {
     return NULL;
 }
 
-static bool serve(grd_dispatcher *self) {
-    grd_hub *hub = (grd_hub *)self;
+bool grd_hub_serve(void *context) {
+    grd_hub *hub = context;
     char text[GRD_LONGEST_MESSAGE];
     for (int rank = 0, turn = 0;
          turn < hub->transport->place.ranks && (rank = hub->transport->receive(text)) >= 0;
@@ -78,29 +78,9 @@ static bool serve(grd_dispatcher *self) {
     return hub->gone < hub->transport->place.ranks - 1;
 }
 
-static grd_dispatcher *queue_of(const grd_dispatcher *hub) {
-    return &((const grd_hub *)hub)->queue->dispatcher;
-}
-
-static grd_job *hub_take(grd_dispatcher *hub, bool *later) {
-    return queue_of(hub)->take(queue_of(hub), later);
-}
-
-static bool hub_step(grd_dispatcher *hub, grd_job *job) {
-    return queue_of(hub)->step(queue_of(hub), job);
-}
-
-static void hub_end(grd_dispatcher *hub, grd_job *job, const grd_error *problem) {
-    queue_of(hub)->end(queue_of(hub), job, problem);
-}
-
-grd_hub grd_hub_open(const grd_transport *transport) {
-    return (grd_hub){{hub_take, hub_step, hub_end, serve}, .transport = transport};
-}
-
 void grd_hub_close(grd_hub *hub) {
     hub->queue = NULL;
-    while (serve(&hub->dispatcher)) grd_pause();
+    while (grd_hub_serve(hub)) grd_pause();
 }
 
 // ---- The others ----
@@ -173,10 +153,10 @@ static bool join(spoke *s, grd_config *config, const json_t *welcome, grd_error 
 
 bool grd_rank_work(const grd_transport *transport, grd_config *config, bool (*goes_on)(void),
                    grd_error *error) {
-    spoke s = {{spoke_take, spoke_step, spoke_end, NULL}, transport, .goes_on = goes_on};
+    spoke s = {{spoke_take, spoke_step, spoke_end}, transport, .goes_on = goes_on};
     json_t *welcome = ask(&s, "hello", NULL);
     const bool joined = welcome && join(&s, config, welcome, error);
-    if (joined) grd_workers_run(&s.grid, &s.dispatcher);
+    if (joined) grd_workers_run(&s.grid, &s.dispatcher, NULL);
     const bool failed = welcome && !joined;
     json_decref(ask(&s, "bye", NULL));
     json_decref(welcome);

@@ -5,15 +5,15 @@
 #include "train/queue.h"
 #include "train/transport.h"
 
-// Rank 0: the queue, for its own workers and for the other ranks.
+// Rank 0: hands the queue's jobs to the other ranks.
 typedef struct {
-    grd_dispatcher dispatcher;
     const grd_transport *transport;
     grd_queue *queue; // NULL sends the ranks home
     int gone;         // ranks that will ask no more
 } grd_hub;
 
-grd_hub grd_hub_open(const grd_transport *transport);
+// Answers what has come to a hub. Returns false once all other ranks have gone.
+bool grd_hub_serve(void *context);
 
 // Returns once all other ranks have gone.
 void grd_hub_close(grd_hub *hub);

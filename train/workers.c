@@ -10,7 +10,8 @@ enum { PAUSE_MICROSECONDS = 2000, IDLE_MICROSECONDS = 50000 };
 typedef struct {
     grd_grid *grid;
     grd_dispatcher *dispatcher;
-    pthread_mutex_t lock; // on both
+    const grd_server *server;
+    pthread_mutex_t lock; // on all three
 } pool;
 
 void grd_pause(void) { usleep(PAUSE_MICROSECONDS); }
@@ -81,17 +82,17 @@ static void *serve(void *context) {
     pool *p = context;
     for (bool more = true; more; grd_pause()) {
         pthread_mutex_lock(&p->lock);
-        more = p->dispatcher->serve(p->dispatcher);
+        more = p->server->serve(p->server->context);
         pthread_mutex_unlock(&p->lock);
     }
     return NULL;
 }
 
 // Each worker has a team of OpenMP threads of its own. If one cannot start, the others do its part.
-void grd_workers_run(grd_grid *grid, grd_dispatcher *dispatcher) {
-    pool p = {grid, dispatcher, PTHREAD_MUTEX_INITIALIZER};
+void grd_workers_run(grd_grid *grid, grd_dispatcher *dispatcher, const grd_server *server) {
+    pool p = {grid, dispatcher, server, PTHREAD_MUTEX_INITIALIZER};
     pthread_t helpers[GRD_MAX_THREADS];
-    int started = dispatcher->serve && pthread_create(&helpers[0], NULL, serve, &p) == 0;
+    int started = server && pthread_create(&helpers[0], NULL, serve, &p) == 0;
     for (int i = 1; i < grid->workers && pthread_create(&helpers[started], NULL, work, &p) == 0;
          i++)
         started++;

@@ -12,12 +12,17 @@ typedef struct grd_dispatcher {
     bool (*step)(struct grd_dispatcher *self, grd_job *job); // false interrupts the job
     // The job has its summary, or has failed. `problem` is the cause, a warning, or NULL.
     void (*end)(struct grd_dispatcher *self, grd_job *job, const grd_error *problem);
-    // Or NULL. It is called every few milliseconds beside the workers, until it returns false.
-    bool (*serve)(struct grd_dispatcher *self);
 } grd_dispatcher;
 
-// A job that fails does not stop the others.
-void grd_workers_run(grd_grid *grid, grd_dispatcher *dispatcher);
+// Called every few milliseconds beside the workers, and never during a call of their dispatcher,
+// until it returns false.
+typedef struct {
+    bool (*serve)(void *context);
+    void *context;
+} grd_server;
+
+// A job that fails does not stop the others. `server` may be NULL.
+void grd_workers_run(grd_grid *grid, grd_dispatcher *dispatcher, const grd_server *server);
 
 // A few milliseconds, for those who poll.
 void grd_pause(void);
