@@ -70,7 +70,7 @@ static bool mark_part(marks *m, const grd_dataset *dataset, const grd_images *im
     for (int first = 0; first < images->count; first += c->max_batch) {
         const int count = grd_min(c->max_batch, images->count - first);
         const float *logits =
-            grd_classifier_run(c, grd_batch_part(grd_batch_of_images(images), first, count));
+            grd_views_run(&c->views, grd_batch_part(grd_batch_of_images(images), first, count));
         for (int i = 0; i < count; i++)
             mark(m, logits + (size_t)i * c->classes, m->class_of[images->labels[first + i]]);
         show_bar(&bar, "evaluating", (double)(first + count) / images->count, "");

@@ -70,7 +70,7 @@ static void predict_all(predictor *p) {
     for (; p->first < p->files.count; p->first += c->max_batch) {
         const int count = p->batch.count = grd_min(c->max_batch, p->files.count - p->first);
         grd_parallel(&c->device, count, load, p);
-        const float *logits = grd_classifier_run(c, grd_batch_of_images(&p->batch));
+        const float *logits = grd_views_run(&c->views, grd_batch_of_images(&p->batch));
         for (int i = 0; i < count; i++) {
             const char *path = p->files.members[p->first + i].path;
             p->failures += p->causes[i] != NULL;

@@ -30,6 +30,10 @@ static int index_at(const grd_batch *batch, int i) {
     return batch->indices ? batch->indices[batch->first + i] : batch->first + i;
 }
 
+int grd_batch_label(const grd_batch *batch, int i) {
+    return batch->labels ? batch->labels[index_at(batch, i)] : 0;
+}
+
 bool grd_batch_check(grd_batch batch, grd_shape shape, int classes, grd_error *error) {
     if (batch.count < 1 || (!batch.images && !batch.values))
         return GRD_REFUSE(error, "the batch holds no samples");
@@ -94,6 +98,5 @@ void grd_batch_fill(const grd_device *device, grd_batch batch, grd_shape shape,
             job.levels.of[c][byte] = (float)(((double)byte / UINT8_MAX - normalisation->mean[c]) /
                                              normalisation->std[c]);
     grd_parallel(device, grd_ceil_div(batch.count, IMAGES_PER_TASK), fill_some, &job);
-    for (int i = 0; labels && i < batch.count; i++)
-        labels[i] = batch.labels ? (float)batch.labels[index_at(&batch, i)] : 0;
+    for (int i = 0; labels && i < batch.count; i++) labels[i] = (float)grd_batch_label(&batch, i);
 }

@@ -34,6 +34,9 @@ struct grd_loader {
 // All of the present epoch.
 grd_batch grd_loader_epoch(const grd_loader *loader);
 
+// Of its sample number `i`; 0 if it has no labels.
+int grd_batch_label(const grd_batch *batch, int i);
+
 // Refuses a batch that is empty or of another shape, and unless `classes` is 0, wrong labels.
 bool grd_batch_check(grd_batch batch, grd_shape shape, int classes, grd_error *error);
 

@@ -137,8 +137,9 @@ static bool load(grd_classifier *c, const grd_tensor_file *file, grd_config *con
         !grd_tensor_file_load(file, grd_graph_params(c->graph), true, error) ||
         !(c->plan = grd_plan_create(&c->device, &logits, 1, options, error)))
         return false;
-    c->images = grd_plan_values(c->plan, images);
-    return grd_views_open(&c->views, config, c->plan, images, logits, c->max_batch, error);
+    c->views = (grd_views){&c->device, &c->normalisation,        c->plan, images,
+                           logits,     .max_batch = c->max_batch};
+    return grd_views_open(&c->views, config, error);
 }
 
 bool grd_classifier_load(grd_classifier *c, const char *path, grd_config *config,

@@ -17,7 +17,6 @@ struct grd_classifier {
     int classes, max_batch;
     grd_graph *graph;
     grd_plan *plan;
-    float *images;
     grd_views views;
     json_t *summary; // of its run, if it came from a run folder
 };
@@ -26,8 +25,5 @@ struct grd_classifier {
 // from elsewhere, the config must give the model, image size, mean and deviation.
 bool grd_classifier_load(grd_classifier *c, const char *path, grd_config *config, grd_error *error);
 void grd_classifier_close(grd_classifier *c);
-
-// Returns the logits, [count][classes], of at most max_batch samples.
-const float *grd_classifier_run(const grd_classifier *c, grd_batch batch);
 
 #endif

@@ -5,7 +5,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 grd_shape grd_classifier_input(const grd_classifier *classifier) { return classifier->shape; }
 int grd_classifier_classes(const grd_classifier *classifier) { return classifier->classes; }
@@ -14,19 +13,9 @@ const char *grd_class_name(const grd_classifier *classifier, int index) {
     return json_string_value(json_array_get(classifier->class_names, index));
 }
 
-const float *grd_classifier_run(const grd_classifier *c, grd_batch batch) {
-    grd_batch_fill(&c->device, batch, c->shape, &c->normalisation, c->images, NULL);
-    return grd_views_run(&c->views, batch.count);
-}
-
 bool grd_classify(grd_classifier *classifier, grd_batch batch, float *logits, grd_error *error) {
-    const size_t classes = classifier->classes;
     if (!grd_batch_check(batch, classifier->shape, 0, error)) return false;
-    for (int first = 0; first < batch.count; first += classifier->max_batch) {
-        const grd_batch piece = grd_batch_part(batch, first, classifier->max_batch);
-        memcpy(logits + classes * first, grd_classifier_run(classifier, piece),
-               sizeof(float) * classes * piece.count);
-    }
+    grd_views_predict(&classifier->views, batch, logits);
     return true;
 }
 

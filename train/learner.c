@@ -7,7 +7,6 @@
 #include "src/params.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { REFRESHING_BATCHES = 50 }; // they leave 0.5% of the old running statistics
 
@@ -146,40 +145,34 @@ grd_score grd_learner_score(const grd_learner *learner, grd_batch batch) {
     return score;
 }
 
-grd_score grd_learner_score_views(const grd_learner *learner, grd_batch batch, float *logits) {
-    if (!logits && learner->views.count == 1) return grd_learner_score(learner, batch);
-    const grd_phase *phase = &learner->evaluation;
-    const size_t classes = learner->classes;
+grd_score grd_learner_score_views(const grd_learner *learner, grd_batch batch) {
+    if (learner->views.count == 1) return grd_learner_score(learner, batch);
     grd_score score = {0};
     for (int first = 0; first < batch.count; first += learner->max_batch) {
         const grd_batch piece = grd_batch_part(batch, first, learner->max_batch);
-        grd_batch_fill(&learner->device, piece, learner->input, &learner->normalisation,
-                       phase->images, phase->labels);
-        const float *mean = grd_views_run(&learner->views, piece.count);
-        if (logits) memcpy(logits + classes * first, mean, sizeof(float) * classes * piece.count);
-        for (int i = 0; !logits && i < piece.count; i++)
-            grd_score_add(
-                &score, grd_score_of(mean + classes * i, learner->classes, (int)phase->labels[i]));
+        const float *logits = grd_views_run(&learner->views, piece);
+        for (int i = 0; i < piece.count; i++, logits += learner->classes)
+            grd_score_add(&score,
+                          grd_score_of(logits, learner->classes, grd_batch_label(&piece, i)));
     }
     return score;
 }
 
-static bool judge(grd_learner *learner, grd_batch batch, grd_score *score, float *logits,
-                  grd_error *error) {
-    if (!grd_batch_check(batch, learner->input, logits ? 0 : learner->classes, error)) return false;
+bool grd_learner_evaluate(grd_learner *learner, grd_batch batch, grd_score *score,
+                          grd_error *error) {
+    if (!grd_batch_check(batch, learner->input, learner->classes, error)) return false;
     grd_learner_begin_evaluation(learner);
-    grd_score_add(score, grd_learner_score_views(learner, batch, logits));
+    grd_score_add(score, grd_learner_score_views(learner, batch));
     grd_learner_end_evaluation(learner);
     return true;
 }
 
-bool grd_learner_evaluate(grd_learner *learner, grd_batch batch, grd_score *score,
-                          grd_error *error) {
-    return judge(learner, batch, score, NULL, error);
-}
-
 bool grd_learner_predict(grd_learner *learner, grd_batch batch, float *logits, grd_error *error) {
-    return judge(learner, batch, NULL, logits, error);
+    if (!grd_batch_check(batch, learner->input, 0, error)) return false;
+    grd_learner_begin_evaluation(learner);
+    grd_views_predict(&learner->views, batch, logits);
+    grd_learner_end_evaluation(learner);
+    return true;
 }
 
 // As JSON, for free().

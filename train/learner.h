@@ -86,8 +86,8 @@ void grd_learner_end_evaluation(grd_learner *learner);
 
 grd_score grd_learner_score(const grd_learner *learner, grd_batch batch);
 
-// Likewise under any test-time augmentation. Given `logits`, it fills those instead.
-grd_score grd_learner_score_views(const grd_learner *learner, grd_batch batch, float *logits);
+// Likewise under any test-time augmentation.
+grd_score grd_learner_score_views(const grd_learner *learner, grd_batch batch);
 
 static inline grd_score grd_score_of(const float *logits, int classes, int label) {
     return (grd_score){grd_softmax(logits, classes, NULL) - logits[label],

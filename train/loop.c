@@ -22,7 +22,7 @@ static void take_step(grd_run *run, grd_batch batch, grd_progress *p) {
 // Test-time augmentation costs several passes, so only the last epoch has it.
 static grd_score evaluate(const grd_run *run, const grd_subset *images, const grd_progress *p) {
     const grd_batch batch = grd_batch_of_subset(images);
-    return p->epoch == run->epochs ? grd_learner_score_views(&run->learner, batch, NULL)
+    return p->epoch == run->epochs ? grd_learner_score_views(&run->learner, batch)
                                    : grd_learner_score(&run->learner, batch);
 }
 

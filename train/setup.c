@@ -122,10 +122,12 @@ bool grd_learner_build(grd_learner *learner, grd_error *error) {
         !grd_graph_finish(graph, &learner->device, plan_options(learner, true).seed, error) ||
         !adapt_to_data(learner, error) ||
         !plan_phase(learner, &learner->training, images, labels, error) ||
-        !plan_phase(learner, &learner->evaluation, images, labels, error) ||
-        !grd_views_open(&learner->views, config, learner->evaluation.plan, images, learner->logits,
-                        learner->max_batch, error))
+        !plan_phase(learner, &learner->evaluation, images, labels, error))
         return false;
+    learner->views =
+        (grd_views){&learner->device, &learner->normalisation, learner->evaluation.plan,
+                    images,           learner->logits,         .max_batch = learner->max_batch};
+    if (!grd_views_open(&learner->views, config, error)) return false;
     learner->optimizer = grd_optimizer_create(&learner->device, &learner->rules, graph, error);
     const size_t summed = learner->accumulate > 1 ? grd_graph_flat(graph).trained : 0;
     return learner->optimizer &&
