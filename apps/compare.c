@@ -76,11 +76,37 @@ static bool present(const arguments *args, grd_grid *grid, grd_error *error) {
     return true;
 }
 
+// Trials decide the folders of the runs that follow them. Saving the manifest as those begin lets
+// `gradus report` find them while the grid trains, or after a kill.
+typedef struct {
+    const arguments *args;
+    const grd_grid *grid;
+    grd_grid_observer shown;
+    bool outdated;
+} recorder;
+
+static bool record_step(void *context, const grd_job *job) {
+    recorder *r = context;
+    if (r->outdated && !grd_is_trial(job)) {
+        grd_error ignored; // the save at the grid's end reports a lasting failure
+        save_manifest(r->args, r->grid, &ignored);
+        r->outdated = false;
+    }
+    return r->shown.on_step(r->shown.context, job);
+}
+
+static void record_end(void *context, const grd_job *job, const grd_error *problem) {
+    recorder *r = context;
+    r->outdated |= grd_is_trial(job);
+    r->shown.on_end(r->shown.context, job, problem);
+}
+
 // `hub` is NULL without other ranks.
 static int run_grid(const arguments *args, grd_queue *queue, grd_hub *hub, grd_error *error) {
     grd_grid *grid = queue->grid;
     watcher w;
-    queue->observer = watch_grid(&w, grid);
+    recorder r = {args, grid, watch_grid(&w, grid), false};
+    queue->observer = (grd_grid_observer){&r, record_step, record_end};
     catch_signals();
     if (hub) hub->queue = queue;
     grd_workers_run(grid, &queue->dispatcher, hub ? &(grd_server){grd_hub_serve, hub} : NULL);

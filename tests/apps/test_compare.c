@@ -82,6 +82,18 @@ static void a_killed_grid_ends_in_the_same_table(void **state) {
                      0);
 }
 
+static void a_killed_grid_reports_the_runs_after_its_trials(void **state) {
+    (void)state;
+    write_idx_samples("grey", false);
+    assert_int_equal(gradus_until(SIGKILL, 60,
+                                  "compare " SMALL "--optimizer sgd:lr=1e20/0.1 --tune-epochs 1 "
+                                  "--epochs 3 --seeds 50 --out grid"),
+                     128 + SIGKILL);
+    gradus(0, "report grid");
+    assert_file_contains("grid/results.csv", "sgd,0,finished,");
+    assert_file_contains("grid/results.csv", "sgd/sgd_lr=0.1/seed-0,");
+}
+
 static void tuning_never_looks_at_the_test_set(void **state) {
     (void)state;
     const char *grid = "compare " SMALL "--optimizer sgd:lr=1e20/0.001/0.1/30,momentum=0/0.9,adam "
@@ -169,6 +181,7 @@ int main(void) {
         IN_SCRATCH_FOLDER(optimizers_share_weights_and_batches_at_a_seed),
         IN_SCRATCH_FOLDER(a_repeated_command_runs_only_what_is_new),
         IN_SCRATCH_FOLDER(a_killed_grid_ends_in_the_same_table),
+        IN_SCRATCH_FOLDER(a_killed_grid_reports_the_runs_after_its_trials),
         IN_SCRATCH_FOLDER(tuning_never_looks_at_the_test_set),
         IN_SCRATCH_FOLDER(the_grid_goes_on_past_divergence_and_failure),
         IN_SCRATCH_FOLDER(flags_narrow_a_recipe_and_keep_its_settings),
