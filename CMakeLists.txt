@@ -1,9 +1,10 @@
 cmake_minimum_required(VERSION 3.19)
-project(gradus VERSION 0.2.0 LANGUAGES C
-        DESCRIPTION "Trains neural networks on the CPU, to compare optimizers")
+project(gradus VERSION 0.3.0 LANGUAGES C
+        DESCRIPTION "Trains neural networks on a CPU or GPU, to compare optimizers")
 string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} top_level)
 
 option(GRADUS_PROGRAM "Build the program, and install Gradus" ${top_level})
+option(GRADUS_CUDA "Build the back end for NVIDIA GPUs, which needs the CUDA toolkit and cuDNN" OFF)
 option(GRADUS_TESTS "Build the tests, which need cmocka" OFF)
 option(GRADUS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(GRADUS_FUZZ "Build the fuzz targets, which need Clang" OFF)
@@ -59,6 +60,17 @@ endmacro()
 optional_feature(LIBARCHIVE libarchive)
 optional_feature(CURL libcurl libmd)
 
+add_compile_definitions(GRD_HAS_CUDA=$<BOOL:${GRADUS_CUDA}>)
+if(GRADUS_CUDA)
+  find_package(CUDAToolkit 12.3 REQUIRED)
+  find_path(GRD_CUDNN_INCLUDE cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
+  find_library(GRD_CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
+  set(cuda_libraries ${GRD_CUDNN_LIBRARY} ${CUDA_cublasLt_LIBRARY} ${CUDA_cudart_LIBRARY})
+  list(APPEND dependencies ${cuda_libraries})
+  list(APPEND link_flags ${cuda_libraries})
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
+
 # ---- The libraries ----
 
 file(GLOB library_sources CONFIGURE_DEPENDS
@@ -82,6 +94,11 @@ add_kernels(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   add_kernels(avx2 -mavx2 -mfma)
   add_kernels(avx512 -mavx512f)
+endif()
+
+if(GRADUS_CUDA)
+  add_subdirectory(cuda)
+  list(APPEND objects $<TARGET_OBJECTS:gradus_cuda> $<TARGET_OBJECTS:gradus_cuda_kernels>)
 endif()
 
 include(GNUInstallDirs)

@@ -53,7 +53,8 @@ static void print_profile(const grd_learner *learner, const grd_plan *plan) {
            with_commas(grd_time_limit(learner) / 1e9).text);
 }
 
-static void measure(const arguments *args, grd_learner *learner, grd_shape input) {
+static void measure(const arguments *args, grd_learner *learner, grd_shape input,
+                    grd_error *error) {
     note_precision(learner->precision, &args->config);
     const bool evaluating = is_on(args, "eval"), updating = is_on(args, "update");
     const grd_phase *phase = evaluating ? &learner->evaluation : &learner->training;
@@ -63,6 +64,7 @@ static void measure(const arguments *args, grd_learner *learner, grd_shape input
                  : evaluating ? GRD_TIME_EVALUATION
                               : GRD_TIME_TRAINING,
                  (int)grd_number(&args->own, "steps"), grd_number(&args->own, "seconds"));
+    if (!grd_device_check(&learner->device, error)) return;
     const double rate = learner->max_batch / timing.median_seconds;
     const double gflops = rate * forward_flops(learner->graph) *
                           (updating     ? 0
@@ -106,8 +108,10 @@ static int bench(arguments *args, grd_error *error) {
         grd_config_complete(config, error) && grd_config_optimizer(config, &learner.rules, error) &&
         grd_learner_configure(&learner, config, input, (int)grd_number(&args->own, "classes"),
                               (int)grd_config_number(config, "batch-size"), error) &&
+        (!learner.device.gpu || !is_on(args, "profile") ||
+         GRD_REFUSE(error, "profile: a GPU replays whole passes, so use NVIDIA's Nsight there")) &&
         grd_learner_build(&learner, error))
-        measure(args, &learner, input);
+        measure(args, &learner, input, error);
     grd_learner_close(&learner);
     return EXIT_SUCCESS;
 }
@@ -132,5 +136,5 @@ const command bench_command = {
                 "  gradus bench --model vgg11-bn --profile\n",
     .run_options =
         (const char *const[]){"model", "optimizer", "lr", "weight-decay", "clip", "group",
-                              "batch-size", "seed", "precision", "threads", NULL},
+                              "batch-size", "seed", "precision", "device", "threads", NULL},
     .run = bench};

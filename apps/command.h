@@ -73,7 +73,7 @@ static inline bool is_on(const arguments *args, const char *name) {
 
 // text.c
 typedef struct {
-    char text[48];
+    char text[64];
 } short_text;
 
 short_text with_commas(double number);
@@ -91,7 +91,7 @@ void put_command(FILE *file, const json_t *words, text_writer *put);
 
 // `gradus train FLAG PATH`, and the flags that load the plug-ins of the run with this config.json.
 void put_train_command(FILE *file, const char *flag, const char *path, const json_t *config,
-                       text_writer *put);
+                       bool on_gpu, text_writer *put);
 
 // signals.c: the first SIGINT or SIGTERM is only noted, and a second ends the program at once.
 void catch_signals(void);

@@ -76,7 +76,7 @@ static bool mark_part(marks *m, const grd_dataset *dataset, const grd_images *im
         show_bar(&bar, "evaluating", (double)(first + count) / images->count, "");
     }
     clear_bar(&bar);
-    return true;
+    return grd_device_check(&c->device, error);
 }
 
 static double percent(double part, double all) { return all > 0 ? 100 * part / all : NAN; }
@@ -208,8 +208,9 @@ const command eval_command = {
     .usage = "RUN|WEIGHTS [OPTIONS]\n\nThe data is the run's own, unless --data names other. Only "
              "weights from elsewhere need --model,\n--image-size, --mean and --std.",
     .examples = "  gradus eval runs/first\n  gradus eval runs/first --data new-photos --json\n",
-    .run_options = (const char *const[]){"data", "data-dir", "data-part", "labels", "row-shape",
-                                         "image-size", "channels", "model", "batch-size", "mean",
-                                         "std", "tta", "precision", "mirror", "threads", NULL},
+    .run_options =
+        (const char *const[]){"data", "data-dir", "data-part", "labels", "row-shape", "image-size",
+                              "channels", "model", "batch-size", "mean", "std", "tta", "precision",
+                              "mirror", "device", "threads", NULL},
     .most_words = 1,
     .run = eval};

@@ -25,10 +25,11 @@ static void print_version(grd_isa isa) {
     printf("downloads  %s\n", GRD_HAS_CURL ? "yes" : "no; it was built without libcurl and libmd");
     grd_error error = {.status = GRD_OK};
     printf("mpi        %s%s\n", find_mpi(&error) ? "yes" : "no; ", error.message);
+    printf("cuda       %s\n", GRD_HAS_CUDA ? "yes" : "no; it was built without -DGRADUS_CUDA=ON");
 }
 
 static void print_overview(FILE *to) {
-    fputs("Gradus trains neural networks on the CPU, to compare optimizers.\n\n"
+    fputs("Gradus trains neural networks on a CPU or GPU, to compare optimizers.\n\n"
           "Usage: gradus COMMAND [OPTIONS]\n\n",
           to);
     for (int i = 0; i < GRD_COUNT(all_commands); i++)

@@ -64,13 +64,14 @@ static void print_prediction(predictor *p, const char *path, const float *logits
     json_decref(result);
 }
 
-static void predict_all(predictor *p) {
+static void predict_all(predictor *p, grd_error *error) {
     const grd_classifier *c = p->classifier;
     if (p->json) putchar('[');
     for (; p->first < p->files.count; p->first += c->max_batch) {
         const int count = p->batch.count = grd_min(c->max_batch, p->files.count - p->first);
         grd_parallel(&c->device, count, load, p);
         const float *logits = grd_views_run(&c->views, grd_batch_of_images(&p->batch));
+        if (!grd_device_check(&c->device, error)) return;
         for (int i = 0; i < count; i++) {
             const char *path = p->files.members[p->first + i].path;
             p->failures += p->causes[i] != NULL;
@@ -103,7 +104,7 @@ static int predict(arguments *args, grd_error *error) {
             "name a run and some images, as in 'gradus predict runs/first cat.jpg photos/'");
     else if (grd_classifier_load(&classifier, args->words[0], &args->config, error) &&
              prepare(&p, args, error))
-        predict_all(&p);
+        predict_all(&p, error);
     if (p.failures)
         grd_error_set(error, GRD_FAILED, "%d of the %d files could not be read", p.failures,
                       p.files.count);
@@ -125,6 +126,6 @@ const command predict_command = {
              "--image-size, --mean and --std.",
     .examples = "  gradus predict runs/first cat.jpg photos/\n",
     .run_options = (const char *const[]){"image-size", "channels", "model", "batch-size", "mean",
-                                         "std", "tta", "precision", "threads", NULL},
+                                         "std", "tta", "precision", "device", "threads", NULL},
     .most_words = INT_MAX,
     .run = predict};

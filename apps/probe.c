@@ -67,6 +67,7 @@ static int measure(const arguments *args, probe_record *record, grd_error *error
     fprintf(stderr, "estimates  %d replicas of each, on %s gradient values\n\n",
             probe->estimators.replicas, with_commas(probe->estimators.size).text);
     follow_path(record);
+    if (!grd_device_check(&learner->device, error)) return EXIT_FAILURE;
     json_t *summary = record->steps > 0 ? write_probe_files(record, error) : NULL;
     if (summary && is_on(args, "json"))
         print_json(summary);
@@ -107,11 +108,11 @@ const command probe_command = {
         "  gradus probe --data mnist --model lenet\n"
         "  gradus probe --data cifar10 --model vgg11 --lr 0.02 --train-size 1024 --steps 50\n",
     .run_options =
-        (const char *const[]){"data",       "data-dir",        "data-part", "labels",
-                              "row-shape",  "image-size",      "channels",  "mirror",
-                              "model",      "optimizer",       "lr",        "weight-decay",
-                              "clip",       "group",           "schedule",  "steps",
-                              "batch-size", "train-size",      "augment",   "mean",
-                              "std",        "label-smoothing", "seed",      "precision",
-                              "init",       "threads",         "out",       NULL},
+        (const char *const[]){
+            "data",       "data-dir",        "data-part",  "labels",    "row-shape",
+            "image-size", "channels",        "mirror",     "model",     "optimizer",
+            "lr",         "weight-decay",    "clip",       "group",     "schedule",
+            "steps",      "batch-size",      "train-size", "augment",   "mean",
+            "std",        "label-smoothing", "seed",       "precision", "init",
+            "device",     "threads",         "out",        NULL},
     .run = run_probe};

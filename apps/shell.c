@@ -22,7 +22,7 @@ void put_command(FILE *file, const json_t *words, text_writer *put) {
 }
 
 void put_train_command(FILE *file, const char *flag, const char *path, const json_t *config,
-                       text_writer *put) {
+                       bool on_gpu, text_writer *put) {
     const char *optimizer = grd_json_text(config, "optimizer"),
                *groups = grd_json_text(config, "group");
     json_t *words = json_pack("[ssso]", "gradus", "train", flag, json_string_nocheck(path));
@@ -40,6 +40,10 @@ void put_train_command(FILE *file, const char *flag, const char *path, const jso
     if (loads) {
         json_array_append_new(words, json_string("--group"));
         json_array_append_new(words, json_string(groups));
+    }
+    if (on_gpu) {
+        json_array_append_new(words, json_string("--device"));
+        json_array_append_new(words, json_string("cuda"));
     }
     put_command(file, words, put);
     json_decref(words);

@@ -1,7 +1,7 @@
 // Numbers, as people read them.
 #include "apps/command.h"
 
-#include "src/base.h"
+#include "src/gpu.h"
 
 #include <math.h>
 #include <string.h>
@@ -29,9 +29,13 @@ short_text as_duration(double seconds) {
 
 short_text as_device(const grd_learner *learner) {
     short_text result = {""};
-    grd_append(result.text, sizeof result.text, "%s, %s, %d thread%s",
-               grd_isa_name(learner->device.isa), grd_precision_name(learner),
-               learner->device.threads, learner->device.threads > 1 ? "s" : "");
+    if (learner->device.gpu)
+        grd_append(result.text, sizeof result.text, "%s, %s", learner->device.gpu->name,
+                   grd_precision_name(learner));
+    else
+        grd_append(result.text, sizeof result.text, "%s, %s, %d thread%s",
+                   grd_isa_name(learner->device.isa), grd_precision_name(learner),
+                   learner->device.threads, learner->device.threads > 1 ? "s" : "");
     return result;
 }
 

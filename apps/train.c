@@ -95,7 +95,7 @@ static int report(const grd_run *run, json_t *summary, const char *folder, bool 
     }
     fprintf(stderr, "gradus: interrupted after step %lld, and saved. To go on:\n  ", steps);
     json_t *config = grd_config_json(run->config, &(grd_error){0});
-    put_train_command(stderr, "--resume", folder, config, put_plain);
+    put_train_command(stderr, "--resume", folder, config, run->learner.device.gpu, put_plain);
     json_decref(config);
     return EXIT_SIGNALLED + caught_signal();
 }

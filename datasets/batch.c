@@ -1,6 +1,6 @@
 // Views of samples, and their way into a plan's memory.
 #include "datasets/loader.h"
-#include "src/base.h"
+#include "src/gpu.h"
 
 #include <string.h>
 
@@ -73,30 +73,68 @@ static void interleave(const float *planes, grd_shape shape, float *values) {
         for (size_t c = 0; c < channels; c++) values[i * channels + c] = planes[c * pixels + i];
 }
 
+static grd_placement place(const grd_batch *batch, int i) {
+    return grd_place_image(batch->augmentation, batch->images->shape, index_at(batch, i));
+}
+
 static void fill_some(const void *context, int task, int thread) {
     (void)thread;
-    static const grd_augmentation none;
     const fill_job *job = context;
     const grd_batch *batch = &job->batch;
     const size_t size = grd_shape_size(job->shape);
     const int end = grd_min(batch->count, (task + 1) * IMAGES_PER_TASK);
     for (int i = task * IMAGES_PER_TASK; i < end; i++)
         if (batch->images)
-            grd_make_image(batch->images, index_at(batch, i),
-                           batch->augmentation ? batch->augmentation : &none, &job->levels,
-                           job->values + size * i);
+            grd_make_image(batch->images, place(batch, i), &job->levels, job->values + size * i);
         else
             interleave(batch->values + size * index_at(batch, i), job->shape,
                        job->values + size * i);
 }
 
+static void find_levels(const grd_normalisation *n, int channels, grd_levels *levels) {
+    for (int c = 0; c < channels; c++)
+        for (int byte = 0; byte <= UINT8_MAX; byte++)
+            levels->of[c][byte] = (float)(((double)byte / UINT8_MAX - n->mean[c]) / n->std[c]);
+}
+
+static void fill_labels(const grd_batch *batch, float *labels) {
+    for (int i = 0; labels && i < batch->count; i++) labels[i] = (float)grd_batch_label(batch, i);
+}
+
 void grd_batch_fill(const grd_device *device, grd_batch batch, grd_shape shape,
                     const grd_normalisation *normalisation, float *values, float *labels) {
     fill_job job = {batch, shape, .values = values};
-    for (int c = 0; batch.images && c < shape.channels; c++)
-        for (int byte = 0; byte <= UINT8_MAX; byte++)
-            job.levels.of[c][byte] = (float)(((double)byte / UINT8_MAX - normalisation->mean[c]) /
-                                             normalisation->std[c]);
+    if (batch.images) find_levels(normalisation, shape.channels, &job.levels);
     grd_parallel(device, grd_ceil_div(batch.count, IMAGES_PER_TASK), fill_some, &job);
-    for (int i = 0; labels && i < batch.count; i++) labels[i] = (float)grd_batch_label(&batch, i);
+    fill_labels(&batch, labels);
+}
+
+// The GPU has the bytes, so only the draws travel.
+static void make_on_gpu(const grd_gpu *gpu, grd_batch batch, const grd_normalisation *normalisation,
+                        float *values) {
+    const grd_shape shape = batch.images->shape;
+    grd_levels levels;
+    grd_placement places[GRD_GPU_IMAGES];
+    find_levels(normalisation, shape.channels, &levels);
+    for (int first = 0; first < batch.count; first += GRD_GPU_IMAGES) {
+        const int count = grd_min(GRD_GPU_IMAGES, batch.count - first);
+        for (int i = 0; i < count; i++) places[i] = place(&batch, first + i);
+        gpu->make_images(&(grd_image_job){batch.images->pixels, shape.channels, shape.height,
+                                          shape.width, levels.of[0], places, count,
+                                          values + grd_shape_size(shape) * first});
+    }
+}
+
+void grd_batch_send(const grd_device *device, grd_batch batch, grd_shape shape,
+                    const grd_normalisation *normalisation, float *values, float *labels) {
+    const grd_gpu *gpu = device->gpu;
+    if (gpu && batch.images &&
+        gpu->is_mirrored(batch.images->pixels, grd_shape_size(shape) * batch.images->count)) {
+        make_on_gpu(gpu, batch, normalisation, values);
+    } else {
+        grd_batch_fill(device, batch, shape, normalisation, values, NULL);
+        grd_send(device, values, grd_shape_size(shape) * batch.count);
+    }
+    fill_labels(&batch, labels);
+    grd_send(device, labels, batch.count);
 }

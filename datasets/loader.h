@@ -4,7 +4,7 @@
 
 #include <gradus/batch.h>
 
-#include "src/base.h"
+#include "datasets/placement.h"
 
 // In the order of the switches below.
 #define GRD_AUGMENTATIONS "none|crop|flip|resized-crop|cutout|reflected-crop|alternating-flip"
@@ -40,17 +40,19 @@ int grd_batch_label(const grd_batch *batch, int i);
 // Refuses a batch that is empty or of another shape, and unless `classes` is 0, wrong labels.
 bool grd_batch_check(grd_batch batch, grd_shape shape, int classes, grd_error *error);
 
-// The pixel that a place before or past the edges shows. The edge itself is not repeated.
-static inline int grd_reflect(int at, int size) {
-    return grd_clamp(at < 0 ? -at : at >= size ? 2 * size - 2 - at : at, 0, size - 1);
-}
+// As grd_batch_fill, for memory that the device's GPU mirrors. Only the labels reach the host too.
+void grd_batch_send(const grd_device *device, grd_batch batch, grd_shape shape,
+                    const grd_normalisation *normalisation, float *values, float *labels);
+
+// placement.c. `a` may be NULL.
+grd_placement grd_place_image(const grd_augmentation *a, grd_shape shape, int index);
 
 // image.c: one image of a batch, from bytes to channels-last floats.
 typedef struct {
     float of[GRD_MAX_CHANNELS][UINT8_MAX + 1]; // each byte, normalised
 } grd_levels;
 
-void grd_make_image(const grd_images *images, int index, const grd_augmentation *augmentation,
-                    const grd_levels *levels, float *pixels);
+void grd_make_image(const grd_images *images, grd_placement place, const grd_levels *levels,
+                    float *pixels);
 
 #endif

@@ -2,6 +2,7 @@
 #include "optim/optimizer.h"
 #include "optim/driver.h"
 #include "src/flat.h"
+#include "src/gpu.h"
 #include "src/params.h"
 
 #include <assert.h>
@@ -62,8 +63,9 @@ int grd_optimizer_floats(const grd_optimizer_options *options) {
 }
 
 static bool allocate(grd_optimizer *o, const grd_graph *graph, grd_error *error) {
+    const grd_gpu *gpu = o->device.gpu;
+    const char *purpose = "the optimizer";
     size_t states = 0, workspace = 0, slices[GRD_MAX_GROUPS + 1] = {0};
-
     for (const grd_param *param = grd_graph_params(graph); param; param = param->next) {
         if (!grd_param_trains(param)) continue;
         const grd_driver *driver = driver_for(o, param);
@@ -79,23 +81,26 @@ static bool allocate(grd_optimizer *o, const grd_graph *graph, grd_error *error)
                               "are like %s, and --dry-run lists the layers",
                               o->options.groups[i].pattern, grd_graph_params(graph)->name);
 
-        o->drivers[i].stretches = grd_alloc(slices[i], sizeof(grd_stretch), error);
-        if (!o->drivers[i].stretches) return false;
+        grd_pages *pages = &o->drivers[i].pages;
+        if (!grd_pages_alloc_on(gpu, pages, sizeof(grd_stretch) * slices[i], true, purpose, error))
+            return false;
+        o->drivers[i].stretches = pages->data;
     }
-    const char *purpose = "the optimizer";
-    return grd_pages_alloc(&o->states, sizeof(float) * states, purpose, error) &&
-           grd_pages_alloc(&o->workspace, sizeof(float) * workspace, purpose, error) &&
-           grd_pages_alloc(&o->kept, keeps_values(&o->options) ? sizeof(float) * o->flat.all : 0,
-                           purpose, error);
+    const size_t kept = keeps_values(&o->options) ? o->flat.all : 0;
+    return grd_pages_alloc_on(gpu, &o->states, sizeof(float) * states, false, purpose, error) &&
+           grd_pages_alloc_on(gpu, &o->workspace, sizeof(float) * workspace, false, purpose,
+                              error) &&
+           grd_pages_alloc_on(gpu, &o->kept, sizeof(float) * kept, false, purpose, error);
 }
 
 grd_optimizer *grd_optimizer_create(const grd_device *device, const grd_optimizer_options *options,
                                     grd_graph *graph, grd_error *error) {
+    if (!grd_graph_suits(graph, device, error)) return NULL;
     grd_optimizer *o = grd_alloc(1, sizeof *o, error);
     if (!o) return NULL;
     o->device = *device;
     o->options = *options;
-    o->flat = grd_graph_flat(graph);
+    o->flat = grd_graph_buffers(graph);
     o->count = options->group_count + 1;
     o->trace.names = grd_rule_of(&options->spec)->traces;
     for (int i = 0; i < o->count; i++) {
@@ -122,7 +127,7 @@ void grd_optimizer_free(grd_optimizer *optimizer) {
     grd_pages_free(&optimizer->states);
     grd_pages_free(&optimizer->workspace);
     grd_pages_free(&optimizer->kept);
-    for (int i = 0; i < optimizer->count; i++) free(optimizer->drivers[i].stretches);
+    for (int i = 0; i < optimizer->count; i++) grd_pages_free(&optimizer->drivers[i].pages);
     free(optimizer);
 }
 
@@ -132,6 +137,7 @@ size_t grd_optimizer_bytes(const grd_optimizer *optimizer) {
 
 float *grd_optimizer_state(grd_optimizer *optimizer, const grd_param *param, int index) {
     if (!grd_param_trains(param) || index >= GRD_MAX_STATES) return NULL;
+    grd_pages_fetch(&optimizer->states);
     const grd_stretch *first = driver_for(optimizer, param)->stretches;
     while (first->param != param) first += grd_ceil_div((int)first->param->size, GRD_SLICE);
     return first->slice.states[index];
@@ -145,11 +151,11 @@ double *grd_optimizer_scalars(grd_optimizer *optimizer, int *count) {
 const grd_trace *grd_optimizer_trace(const grd_optimizer *optimizer) { return &optimizer->trace; }
 
 static void keep_values(const grd_optimizer *o) {
-    memcpy(o->kept.data, o->flat.values, sizeof(float) * o->flat.all);
+    grd_flat_copy(&o->device, o->kept.data, o->flat.values, o->flat.all);
 }
 
 static void restore_values(const grd_optimizer *o) {
-    memcpy(o->flat.values, o->kept.data, sizeof(float) * o->flat.all);
+    grd_flat_copy(&o->device, o->flat.values, o->kept.data, o->flat.all);
 }
 
 static double grad_norm(const grd_optimizer *o) {

@@ -5,7 +5,7 @@
 // memory holds it: [rest][out]. The products are the three passes of a 1x1 convolution.
 #include "optim/driver.h"
 #include "src/flat.h"
-#include "src/kernels.h"
+#include "src/gpu.h"
 
 static const float a = 3.4445F, b = -4.775F, c = 2.0315F;
 
@@ -27,13 +27,12 @@ typedef struct {
 } multiplier;
 
 static void run(multiplier *m, grd_conv_job job) {
-    const grd_kernels *kernels = m->device->kernels;
     job.scratch = m->scratch;
     if (m->scratch)
-        kernels->conv(m->device, &job);
+        grd_conv_run(m->device, &job);
     else
         m->scratch_floats =
-            grd_larger(m->scratch_floats, kernels->conv_scratch(m->device, &job.conv, job.pass));
+            grd_larger(m->scratch_floats, grd_conv_scratch(m->device, &job.conv, job.pass));
 }
 
 static grd_source source_of(matrix x) { return (grd_source){x.data, .channels = x.columns}; }
@@ -64,21 +63,18 @@ static size_t offset_of(matrix x, int buffer) {
            grd_whole_lines(side * side) * (buffer - GRAM);
 }
 
-static void add_to_diagonal(matrix x, float value) {
-    for (size_t i = 0; x.data && i < (size_t)x.rows; i++) x.data[i * x.columns + i] += value;
-}
-
 static void iterate(multiplier *m, matrix x, float *workspace, float *result) {
     const int side = grd_min(x.rows, x.columns);
     matrix square[SCRATCH];
     for (int i = GRAM; i < SCRATCH; i++)
         square[i] = (matrix){workspace ? workspace + offset_of(x, i) : NULL, side, side};
     gram(m, x, square[GRAM].data);
-    if (workspace)
+    if (workspace) {
         grd_flat_set(m->device, square[FACTOR].data, c, square[GRAM].data, (size_t)side * side);
-    add_to_diagonal(square[FACTOR], b);
+        grd_add_to_diagonal(m->device, square[FACTOR].data, side, b);
+    }
     multiply(m, square[GRAM], square[FACTOR], square[POLYNOMIAL].data);
-    add_to_diagonal(square[POLYNOMIAL], a);
+    if (workspace) grd_add_to_diagonal(m->device, square[POLYNOMIAL].data, side, a);
     if (x.rows >= x.columns)
         multiply(m, x, square[POLYNOMIAL], result);
     else

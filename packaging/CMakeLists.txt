@@ -15,7 +15,7 @@ install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC)
 
 install(EXPORT gradus NAMESPACE gradus:: FILE gradusConfig.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/gradus)
-write_basic_package_version_file(gradusConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(gradusConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gradusConfigVersion.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/gradus)
 

@@ -1,4 +1,5 @@
 #include "src/base.h"
+#include "src/gpu.h"
 
 #include <locale.h>
 #include <math.h>
@@ -57,11 +58,12 @@ bool grd_pages_alloc(grd_pages *pages, size_t bytes, const char *purpose, grd_er
 #ifdef MADV_HUGEPAGE
     madvise(data, bytes, MADV_HUGEPAGE);
 #endif
-    *pages = (grd_pages){data, bytes};
+    *pages = (grd_pages){data, bytes, NULL};
     return true;
 }
 
 void grd_pages_free(grd_pages *pages) {
+    if (pages->gpu) pages->gpu->unmirror(pages->data);
     if (pages->data) munmap(pages->data, pages->bytes);
     *pages = (grd_pages){0};
 }

@@ -11,10 +11,10 @@
 
 enum { GRD_LINE = 16 }; // floats per cache line
 
-static inline int grd_min(int a, int b) { return a < b ? a : b; }
-static inline int grd_max(int a, int b) { return a > b ? a : b; }
-static inline int grd_clamp(int x, int low, int high) { return grd_max(low, grd_min(x, high)); }
-static inline int grd_ceil_div(int a, int b) { return (a + b - 1) / b; }
+GRD_INLINE int grd_min(int a, int b) { return a < b ? a : b; }
+GRD_INLINE int grd_max(int a, int b) { return a > b ? a : b; }
+GRD_INLINE int grd_clamp(int x, int low, int high) { return grd_max(low, grd_min(x, high)); }
+GRD_INLINE int grd_ceil_div(int a, int b) { return (a + b - 1) / b; }
 static inline int grd_round_up(int a, int unit) { return grd_ceil_div(a, unit) * unit; }
 static inline size_t grd_larger(size_t a, size_t b) { return a > b ? a : b; }
 
@@ -50,6 +50,7 @@ void *grd_alloc(size_t count, size_t size, grd_error *error);
 typedef struct {
     void *data;
     size_t bytes;
+    const struct grd_gpu *gpu; // that mirrors them, or NULL
 } grd_pages;
 
 bool grd_pages_alloc(grd_pages *pages, size_t bytes, const char *purpose, grd_error *error);

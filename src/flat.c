@@ -1,9 +1,9 @@
 #include "src/flat.h"
 
-#include "src/base.h"
-#include "src/kernels.h"
+#include "src/gpu.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { PART_FLOATS = 16384, WAYS = 8 };
 
@@ -51,15 +51,36 @@ static void square_part(const void *context, int part, int thread) {
 
 void grd_flat_set(const grd_device *device, float *to, float factor, const float *from,
                   size_t count) {
-    grd_parallel(device, parts_of(count), set_part, &(flat_job){from, count, to, factor, NULL});
+    if (device->gpu)
+        device->gpu->scale(to, factor, from, count, false);
+    else
+        grd_parallel(device, parts_of(count), set_part, &(flat_job){from, count, to, factor, NULL});
 }
 
 void grd_flat_add(const grd_device *device, float *to, float factor, const float *from,
                   size_t count) {
-    grd_parallel(device, parts_of(count), add_part, &(flat_job){from, count, to, factor, NULL});
+    if (device->gpu)
+        device->gpu->scale(to, factor, from, count, true);
+    else
+        grd_parallel(device, parts_of(count), add_part, &(flat_job){from, count, to, factor, NULL});
+}
+
+void grd_flat_copy(const grd_device *device, float *to, const float *from, size_t count) {
+    if (device->gpu)
+        device->gpu->scale(to, 1, from, count, false);
+    else
+        memcpy(to, from, sizeof(float) * count);
+}
+
+void grd_add_to_diagonal(const grd_device *device, float *matrix, int side, float value) {
+    if (device->gpu)
+        device->gpu->add_to_diagonal(matrix, side, value);
+    else
+        for (size_t i = 0; i < (size_t)side; i++) matrix[i * side + i] += value;
 }
 
 double grd_flat_norm(const grd_device *device, const float *values, size_t count) {
+    if (device->gpu) return device->gpu->norm(values, count);
     double squares[GRD_PARTS] = {0}, sum = 0;
     grd_parallel(device, parts_of(count), square_part,
                  &(flat_job){values, count, .squares = squares});

@@ -89,7 +89,11 @@ static void merge_with_producer(grd_plan *plan, grd_stage *stage) {
 static void choose_lazy(grd_plan *plan, int id) {
     grd_stage *stage = &plan->stages[id];
     const grd_tensor *node = stage->node;
-    if (grd_has_trait(node, GRD_READS_STORED)) stage_of(plan, node->inputs[0])->lazy = false;
+    // A GPU multiplies only what is stored, and would have to store it again going backward.
+    const bool multiplies_stored = plan->device.gpu && node && node->multiply_adds > 0 &&
+                                   !stage_of(plan, node->inputs[0])->gelu;
+    if (grd_has_trait(node, GRD_READS_STORED) || multiplies_stored)
+        stage_of(plan, node->inputs[0])->lazy = false;
     if (!grd_has_trait(node, GRD_NORMALISES)) return;
 
     stage->lazy = !stage->residual && !stage->kept;
@@ -123,5 +127,6 @@ void grd_fuse(grd_plan *plan) {
         if (plan->options.training && grd_has_trait(node, GRD_NORMALISES))
             stage_of(plan, node->inputs[0])->summed = true;
     }
-    for (int id = 0; id < plan->tensors; id++) choose_stored_by_reader(plan, id);
+    for (int id = 0; id < plan->tensors && !plan->device.gpu; id++)
+        choose_stored_by_reader(plan, id);
 }

@@ -208,8 +208,10 @@ bool grd_graph_finish(grd_graph *graph, const grd_device *device, uint64_t seed,
     graph->trained = place(graph, TRAINED, 0);
     const size_t with_grads = place(graph, FROZEN, graph->trained);
     graph->all = place(graph, STATISTICS, with_grads);
-    if (!grd_pages_alloc(&graph->values, graph->all * sizeof(float), "the parameters", error) ||
-        !grd_pages_alloc(&graph->grads, with_grads * sizeof(float), "the gradients", error))
+    if (!grd_pages_alloc_on(device->gpu, &graph->values, graph->all * sizeof(float), true,
+                            "the parameters", error) ||
+        !grd_pages_alloc_on(device->gpu, &graph->grads, with_grads * sizeof(float), true,
+                            "the gradients", error))
         return false;
     for (grd_param *param = graph->params; param; param = param->next) {
         param->value = (float *)graph->values.data + param->offset;
@@ -222,10 +224,15 @@ bool grd_graph_finish(grd_graph *graph, const grd_device *device, uint64_t seed,
     return true;
 }
 
-grd_param *grd_graph_params(const grd_graph *graph) { return graph->params; }
+grd_param *grd_graph_params(const grd_graph *graph) {
+    grd_pages_fetch(&graph->values);
+    grd_pages_fetch(&graph->grads);
+    return graph->params;
+}
 
-grd_flat grd_graph_flat(const grd_graph *graph) {
-    return (grd_flat){graph->values.data, graph->grads.data, graph->trained, graph->all};
+grd_flat grd_graph_buffers(const grd_graph *graph) {
+    return (grd_flat){graph->values.data, graph->grads.data, graph->trained, graph->all,
+                      graph->values.gpu};
 }
 
 size_t grd_graph_size(const grd_graph *graph) {

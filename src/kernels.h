@@ -1,4 +1,4 @@
-// The table of kernels that a device supplies.
+// The table of kernels that an instruction set supplies.
 //
 // Kernels never take a bare tensor. They read through a source and write through a sink, which
 // apply the element-wise work of neighbouring ops while the data is in cache anyway. The planner

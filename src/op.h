@@ -6,7 +6,7 @@
 #include <gradus/ops.h>
 
 #include "src/base.h"
-#include "src/kernels.h"
+#include "src/gpu.h"
 
 typedef struct grd_op grd_op;
 
@@ -37,7 +37,7 @@ struct grd_tensor {
 };
 
 // Everything that one pass of one op may touch.
-typedef struct {
+typedef struct grd_call {
     const grd_device *device;
     const grd_tensor *node;
     int batch, max_batch;
@@ -127,6 +127,19 @@ const grd_tensor *grd_graph_tensor(const grd_graph *graph, int id);
 // Sets node->y, node->x and the height and width of its shape, for windows over its first input.
 // False, with the graph failed, if the window does not fit.
 bool grd_slide_window(grd_tensor *node, int height, int width, int stride, int padding);
+
+// The inputs that an average pool's output covers. An adaptive axis has no window size.
+GRD_INLINE int grd_window_begin(grd_axis axis, int out) {
+    return axis.size ? out * axis.stride : out * axis.in / axis.out;
+}
+GRD_INLINE int grd_window_end(grd_axis axis, int out) {
+    return axis.size ? out * axis.stride + axis.size : grd_ceil_div((out + 1) * axis.in, axis.out);
+}
+
+// What dropout multiplies a sample's value by.
+GRD_INLINE float grd_dropout_gain(grd_key sample, uint64_t index, float rate) {
+    return 1 / (1 - rate) * (float)(grd_random_uniform(sample, index) >= rate);
+}
 
 // The passes of an op that gives a row of its output, and a row of its first input's gradient.
 #define GRD_BY_ROWS(output, input_grad)                                                            \

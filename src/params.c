@@ -1,7 +1,7 @@
 // Finding parameters, and their values in PyTorch's order.
 #include "src/params.h"
 
-#include "src/base.h"
+#include "src/gpu.h"
 
 #include <fnmatch.h>
 #include <math.h>
@@ -22,7 +22,20 @@ grd_param *grd_graph_find(const grd_graph *graph, const char *name) {
     return param;
 }
 
+grd_flat grd_graph_flat(const grd_graph *graph) {
+    grd_graph_params(graph);
+    return grd_graph_buffers(graph);
+}
+
+bool grd_graph_suits(const grd_graph *graph, const grd_device *device, grd_error *error) {
+    return grd_graph_buffers(graph).gpu == device->gpu ||
+           GRD_REFUSE(error, "the graph was finished for the %s, and this device is the %s",
+                      device->gpu ? "CPU" : "GPU", device->gpu ? "GPU" : "CPU");
+}
+
 bool grd_graph_is_finite(const grd_graph *graph) {
+    const grd_flat flat = grd_graph_buffers(graph);
+    if (flat.gpu) return isfinite(flat.gpu->norm(flat.values, flat.all));
     int overflows = 0;
     for (const grd_param *param = grd_graph_params(graph); param; param = param->next)
         for (size_t i = 0; i < param->size; i++) overflows |= !isfinite(param->value[i]);

@@ -14,8 +14,14 @@ bool grd_graph_is_finite(const grd_graph *graph);
 typedef struct {
     float *values, *grads;
     size_t trained, all; // in floats
+    const grd_gpu *gpu;  // that mirrors them, or NULL
 } grd_flat;
 
+// The first is for the host to read and write. The second leaves them on their device.
 grd_flat grd_graph_flat(const grd_graph *graph);
+grd_flat grd_graph_buffers(const grd_graph *graph);
+
+// Refuses a device that has a GPU unless the graph was finished for one, and the reverse.
+bool grd_graph_suits(const grd_graph *graph, const grd_device *device, grd_error *error);
 
 #endif

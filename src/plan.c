@@ -1,8 +1,8 @@
 // Makes a plan, and runs its steps.
+#include "src/params.h"
 #include "src/planner.h"
 
 #include <assert.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -59,12 +59,13 @@ bool grd_plan_measure(const grd_device *device, const grd_tensor *const *outputs
 grd_plan *grd_plan_create(const grd_device *device, const grd_tensor *const *outputs, int count,
                           grd_plan_options options, grd_error *error) {
     size_t floats = 0;
+    if (!grd_graph_suits(outputs[0]->graph, device, error)) return NULL;
     grd_plan *plan = draft(device, outputs, count, options, &floats, error);
     if (plan &&
-        grd_pages_alloc(&plan->arena, floats * sizeof(float),
-                        "the activations; try a smaller batch", error) &&
-        grd_pages_alloc(&plan->scratch, plan->scratch_floats * sizeof(float),
-                        "the kernels' scratch space", error)) {
+        grd_pages_alloc_on(device->gpu, &plan->arena, floats * sizeof(float), false,
+                           "the activations; try a smaller batch", error) &&
+        grd_pages_alloc_on(device->gpu, &plan->scratch, plan->scratch_floats * sizeof(float), false,
+                           "the kernels' scratch space", error)) {
         grd_list_steps(plan);
         return plan;
     }
@@ -74,6 +75,7 @@ grd_plan *grd_plan_create(const grd_device *device, const grd_tensor *const *out
 
 void grd_plan_free(grd_plan *plan) {
     if (!plan) return;
+    if (plan->recordings) plan->device.gpu->forget(plan);
     grd_pages_free(&plan->arena);
     grd_pages_free(&plan->scratch);
     free(plan->stages);
@@ -85,7 +87,7 @@ void grd_plan_free(grd_plan *plan) {
 static float *pinned(const grd_plan *plan, const grd_tensor *tensor, grd_buffer_kind kind) {
     assert(tensor->id < plan->tensors);
     const grd_buffer *buffer = grd_buffer_of(plan, tensor, kind);
-    assert(buffer->last == INT_MAX);
+    assert(grd_is_pinned(buffer));
     return (float *)plan->arena.data + buffer->offset;
 }
 
@@ -101,8 +103,14 @@ static void clear_sums(const grd_sink *sink) {
     if (sink->sums) memset(sink->sums, 0, sizeof(double) * GRD_PARTS * 2 * (size_t)sink->channels);
 }
 
-static void run(grd_plan *plan, int first, int end) {
-    const grd_key key = grd_key_at(grd_key_for(plan->options.seed, "ops"), plan->step);
+static void run(grd_plan *plan, bool backward) {
+    if (plan->device.gpu) {
+        plan->device.gpu->run(plan, backward);
+        return;
+    }
+    const int first = backward ? plan->forward_steps : 0,
+              end = backward ? plan->step_count : plan->forward_steps;
+    const grd_key key = grd_step_key(plan);
     double start = grd_seconds();
     for (grd_plan_step *step = plan->steps + first; step < plan->steps + end; step++) {
         grd_call *call = &step->call;
@@ -118,17 +126,36 @@ static void run(grd_plan *plan, int first, int end) {
     }
 }
 
-void grd_plan_forward(grd_plan *plan, int batch, uint64_t step) {
+void grd_plan_start(grd_plan *plan, int batch, uint64_t step) {
     assert(batch >= 1 && batch <= plan->options.max_batch);
     plan->batch = batch;
     plan->step = step;
-    run(plan, 0, plan->forward_steps);
+    plan->forwarded = true;
+    run(plan, false);
+}
+
+void grd_plan_await(grd_plan *plan) {
+    if (plan->device.gpu) plan->device.gpu->await(plan, false);
+}
+
+void grd_plan_forward(grd_plan *plan, int batch, uint64_t step) {
+    for (int id = 0; id < plan->tensors; id++) {
+        const grd_tensor *tensor = grd_graph_tensor(plan->graph, id);
+        if (!tensor->op)
+            grd_send(&plan->device, grd_plan_values(plan, tensor),
+                     grd_shape_size(tensor->shape) * batch);
+    }
+    grd_plan_start(plan, batch, step);
+    grd_plan_await(plan);
 }
 
 void grd_plan_backward(grd_plan *plan) {
-    assert(plan->options.training && plan->batch > 0);
-    run(plan, plan->forward_steps, plan->step_count);
-    plan->batch = 0;
+    assert(plan->options.training && plan->forwarded);
+    grd_send(&plan->device, grd_plan_gradient(plan, plan->root),
+             grd_shape_size(plan->root->shape) * plan->batch);
+    run(plan, true);
+    if (plan->device.gpu) plan->device.gpu->await(plan, true);
+    plan->forwarded = false;
 }
 
 size_t grd_plan_bytes(const grd_plan *plan) { return plan->arena.bytes + plan->scratch.bytes; }

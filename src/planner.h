@@ -7,6 +7,8 @@
 
 #include "src/op.h"
 
+#include <limits.h>
+
 // How one tensor is produced:  relu(norm(pool(node(inputs))) + residual),  less the absent parts.
 typedef struct {
     const grd_tensor *node; // NULL if the tensor is not needed, or is inside another's stage
@@ -72,8 +74,10 @@ struct grd_plan {
     size_t scratch_floats;
     grd_pages arena, scratch;
 
-    int batch; // of the last forward pass
+    int batch;      // of the last forward pass
+    bool forwarded; // and no backward pass has used that up
     uint64_t step;
+    struct grd_recordings *recordings; // a GPU's
 };
 
 // Enough for a tensor's forward, copy, statistics and gradient steps.
@@ -87,6 +91,18 @@ static inline grd_buffer *grd_buffer_of(const grd_plan *plan, const grd_tensor *
                                         grd_buffer_kind kind) {
     return &plan->buffers[(size_t)tensor->id * GRD_BUFFER_KINDS + kind];
 }
+
+// Whether the caller may touch it at any time.
+static inline bool grd_is_pinned(const grd_buffer *buffer) { return buffer->last == INT_MAX; }
+
+static inline grd_key grd_step_key(const grd_plan *plan) {
+    return grd_key_at(grd_key_for(plan->options.seed, "ops"), plan->step);
+}
+
+// The two ends of grd_plan_forward, for inputs that are on the device already. A GPU can be given
+// the backward pass in between, so that it never waits for the host.
+void grd_plan_start(grd_plan *plan, int batch, uint64_t step);
+void grd_plan_await(grd_plan *plan);
 
 // Fills plan->stages, in which the outputs are already marked as kept.
 void grd_fuse(grd_plan *plan);

@@ -66,23 +66,23 @@ static void write_part(const void *context, int part, int thread) {
     }
 }
 
-static void write_rows(const grd_call *call, const grd_sink *sink, grd_shape shape,
-                       grd_row_pass *compute) {
+static void write_rows(const grd_call *call, bool backward) {
+    if (call->device->gpu) {
+        call->device->gpu->rows(call, backward);
+        return;
+    }
+    const grd_tensor *node = call->node;
+    const grd_shape input = node->inputs[0]->shape, shape = backward ? input : node->shape;
     const int rows = call->batch * shape.height;
-    const size_t sample =
-        grd_larger(grd_shape_size(shape), grd_shape_size(call->node->inputs[0]->shape));
-    const rows_job job = {call, sink, shape, compute, rows, parts_for(rows, sample * call->batch)};
+    const size_t sample = grd_larger(grd_shape_size(shape), grd_shape_size(input));
+    const rows_job job = {call,  backward ? &call->in_grad[0] : &call->out,
+                          shape, backward ? node->op->input_grad_row : node->op->output_row,
+                          rows,  parts_for(rows, sample * call->batch)};
     grd_parallel(call->device, job.parts, write_part, &job);
 }
 
-void grd_rows_forward(const grd_call *call) {
-    write_rows(call, &call->out, call->node->shape, call->node->op->output_row);
-}
-
-void grd_rows_backward(const grd_call *call) {
-    write_rows(call, &call->in_grad[0], call->node->inputs[0]->shape,
-               call->node->op->input_grad_row);
-}
+void grd_rows_forward(const grd_call *call) { write_rows(call, false); }
+void grd_rows_backward(const grd_call *call) { write_rows(call, true); }
 
 typedef struct {
     const grd_kernels *kernels;
@@ -114,6 +114,10 @@ void grd_copy_channels(const grd_call *call, const grd_source *source, int from,
                        const grd_sink *sink, int to) {
     const grd_shape shape = call->node->shape;
     const int pixels = call->batch * shape.height * shape.width;
+    if (call->device->gpu) {
+        call->device->gpu->copy(source, from, sink, to, pixels);
+        return;
+    }
     const copy_job job = {call->device->kernels,
                           source,
                           sink,

@@ -2,10 +2,10 @@
 //
 // A stage's gradient buffer holds the gradient from before its ReLU. The last contribution to it
 // applies the ReLU's gate, and takes the sums that a normalisation needs, through its sink.
+#include "src/flat.h"
 #include "src/planner.h"
 
 #include <assert.h>
-#include <limits.h>
 
 static grd_call call_for(const grd_plan *plan, const grd_tensor *node) {
     return (grd_call){.device = &plan->device,
@@ -22,7 +22,9 @@ static size_t buffer_floats(const grd_plan *plan, const grd_tensor *tensor, grd_
     const grd_call call = call_for(plan, tensor);
     if (kind == GRD_SAVED) return tensor->op->saved(&call);
     if (kind == GRD_VALUE_SUMS || kind == GRD_GRADIENT_SUMS)
-        return (size_t)tensor->shape.channels * GRD_PARTS * 2 * sizeof(double) / sizeof(float);
+        return (size_t)tensor->shape.channels *
+               grd_sum_parts(plan->device.gpu, tensor->shape.channels) * 2 * sizeof(double) /
+               sizeof(float);
     if (kind != GRD_SPARE_GRADS) return grd_shape_size(tensor->shape) * (size_t)call.max_batch;
     size_t floats = 0;
     for (int i = 0; i < GRD_MAX_PARAMS; i++)
@@ -38,6 +40,9 @@ static float *use(grd_plan *plan, const grd_tensor *tensor, grd_buffer_kind kind
     if (!buffer->floats)
         *buffer = (grd_buffer){buffer_floats(plan, tensor, kind), plan->step_count, 0, 0};
     buffer->last = grd_max(buffer->last, plan->step_count);
+    // A GPU takes the weights' gradients on the side, at any time before the backward pass ends.
+    if (plan->device.gpu && plan->options.training && kind == GRD_VALUES)
+        buffer->last = grd_max(buffer->last, INT_MAX - 1);
     return &unplaced;
 }
 
@@ -61,7 +66,8 @@ static const float *coefficients(grd_plan *plan, const grd_tensor *norm, grd_coe
 static grd_call op_call(grd_plan *plan, const grd_tensor *node) {
     grd_call call = call_for(plan, node);
     if (node->op->saved && node->op->saved(&call)) call.saved = use(plan, node, GRD_SAVED);
-    const size_t scratch = (node->op->scratch ? node->op->scratch : grd_rows_scratch)(&call);
+    size_t scratch = (node->op->scratch ? node->op->scratch : grd_rows_scratch)(&call);
+    if (plan->device.gpu) scratch = plan->device.gpu->scratch(&call, scratch);
     plan->scratch_floats = grd_larger(plan->scratch_floats, scratch);
     return call;
 }
@@ -91,13 +97,17 @@ static grd_source normalised(grd_plan *plan, const grd_tensor *norm) {
     return source;
 }
 
-static grd_source value_source(grd_plan *plan, const grd_tensor *tensor) {
-    const grd_stage *stage = &plan->stages[tensor->id];
-    if (!stage->lazy) return stored(plan, tensor, GRD_VALUES);
+// Of a normalising stage without a residual.
+static grd_source lazy_source(grd_plan *plan, const grd_stage *stage) {
     grd_source source = normalised(plan, stage->node);
     source.relu = stage->relu;
     source.gelu = stage->gelu;
     return source;
+}
+
+static grd_source value_source(grd_plan *plan, const grd_tensor *tensor) {
+    const grd_stage *stage = &plan->stages[tensor->id];
+    return stage->lazy ? lazy_source(plan, stage) : stored(plan, tensor, GRD_VALUES);
 }
 
 static grd_source storing_source(grd_plan *plan, const grd_tensor *tensor) {
@@ -200,8 +210,12 @@ static grd_sink gradient_sink(grd_plan *plan, const grd_tensor *tensor) {
     stage->partial = tensor;
     if (--stage->pending > 0) return sink;
 
-    if (stage->relu || stage->gelu) sink.gate = value_source(plan, tensor);
-    if (grd_has_trait(stage->node, GRD_NORMALISES)) {
+    // The sums read a normalisation's input anyway, so the gate can come from that too.
+    const bool normalises = grd_has_trait(stage->node, GRD_NORMALISES);
+    if (stage->relu || stage->gelu)
+        sink.gate =
+            normalises && !stage->residual ? lazy_source(plan, stage) : value_source(plan, tensor);
+    if (normalises) {
         sink.sums = use_sums(plan, tensor, GRD_GRADIENT_SUMS);
         sink.against = use(plan, stage->node->inputs[0], GRD_VALUES);
     }
@@ -236,7 +250,7 @@ static void add_spare_grads(const grd_call *call) {
     for (int i = 0; i < GRD_MAX_PARAMS; i++) {
         const grd_param *param = call->node->params[i];
         if (!param || call->param_grads[i] == param->grad) continue;
-        for (size_t j = 0; j < param->size; j++) param->grad[j] += call->param_grads[i][j];
+        grd_flat_add(call->device, param->grad, 1, call->param_grads[i], param->size);
     }
 }
 

@@ -1,12 +1,14 @@
 #include <gradus/weights.h>
 
-#include "src/base.h"
+#include "src/gpu.h"
 #include "src/params.h"
 #include "src/safetensors.h"
 
 bool grd_weights_save(const grd_graph *graph, const char *path, const char *const *metadata,
                       grd_error *error) {
-    return grd_tensors_save(grd_graph_params(graph), path, metadata, false, error);
+    const grd_gpu *gpu = grd_graph_flat(graph).gpu;
+    return (!gpu || gpu->check(error)) &&
+           grd_tensors_save(grd_graph_params(graph), path, metadata, false, error);
 }
 
 // A head that does not fit is cut off both the file and the list of parameters for a moment.

@@ -36,6 +36,15 @@ foreach(source ${test_sources})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 endforeach()
 
+# These run again on the GPU, and are skipped where there is none.
+if(GRADUS_CUDA)
+  foreach(name test_ops test_planner test_rules test_optimizer test_conformance test_gpu)
+    add_test(NAME cuda_${name} COMMAND ${name})
+    set_tests_properties(cuda_${name} PROPERTIES LABELS cuda SKIP_RETURN_CODE 77
+                         ENVIRONMENT "GRADUS_TEST_CUDA=1;OMP_WAIT_POLICY=passive")
+  endforeach()
+endif()
+
 # The public headers as C++, against the shared library.
 enable_language(CXX)
 add_executable(test_cplusplus train/test_cplusplus.cpp)

@@ -28,8 +28,10 @@ static bool set_network(grd_config *config, const char *model, grd_network *netw
                                : GRD_REFUSE(error, "give either a model or a network, not both");
 }
 
-static bool set_device(grd_config *config, int threads, grd_precision precision, grd_error *error) {
-    return set_number(config, "threads", threads, error) &&
+static bool set_device(grd_config *config, const char *device, int threads, grd_precision precision,
+                       grd_error *error) {
+    return set_text(config, "device", device, error) &&
+           set_number(config, "threads", threads, error) &&
            set_text(config, "precision", precision == GRD_BF16 ? "bf16" : NULL, error);
 }
 
@@ -61,8 +63,9 @@ static bool set_options(grd_config *config, const grd_learner_options *o, grd_er
         return GRD_REFUSE(error, "without a loader, a learner needs its input and classes, and any "
                                  "length in steps");
     return set_network(config, o->model, o->network, o->context, error) &&
-           set_device(config, o->threads, o->precision, error) && set_rules(config, o, error) &&
-           set_text(config, "freeze", o->freeze, error) && set_text(config, "tta", o->tta, error) &&
+           set_device(config, o->device, o->threads, o->precision, error) &&
+           set_rules(config, o, error) && set_text(config, "freeze", o->freeze, error) &&
+           set_text(config, "tta", o->tta, error) &&
            set_number(config, "batch-size", o->batch_size, error) &&
            set_number(config, "epochs", o->epochs, error) &&
            set_number(config, "steps", (double)o->steps, error) &&
@@ -153,7 +156,7 @@ grd_classifier *grd_classifier_open(const char *path, const grd_classifier_optio
     grd_config config = {0};
     grd_classifier *c = grd_alloc(1, sizeof *c, error);
     const bool opened = c && set_network(&config, o->model, o->network, o->context, error) &&
-                        set_device(&config, o->threads, o->precision, error) &&
+                        set_device(&config, o->device, o->threads, o->precision, error) &&
                         set_number(&config, "batch-size", o->batch_size, error) &&
                         set_text(&config, "tta", o->tta, error) &&
                         set_input(c, &config, o, error) &&

@@ -57,7 +57,8 @@ bool grd_checkpoint_save(const char *path, const grd_run *run, const grd_progres
                                     "fingerprints",      texts[1], "progress", texts[2],
                                     "optimizer",         numbers,  NULL};
     grd_param *tensors = list_tensors(&run->learner, error);
-    const bool saved = tensors && grd_tensors_save(tensors, path, metadata, true, error);
+    const bool saved = tensors && grd_device_check(&run->learner.device, error) &&
+                       grd_tensors_save(tensors, path, metadata, true, error);
     free(tensors);
     for (int i = 0; i < GRD_COUNT(texts); i++) free(texts[i]);
     return saved;

@@ -16,7 +16,7 @@ const char *grd_class_name(const grd_classifier *classifier, int index) {
 bool grd_classify(grd_classifier *classifier, grd_batch batch, float *logits, grd_error *error) {
     if (!grd_batch_check(batch, classifier->shape, 0, error)) return false;
     grd_views_predict(&classifier->views, batch, logits);
-    return true;
+    return grd_device_check(&classifier->device, error);
 }
 
 bool grd_classify_file(grd_classifier *classifier, const char *path, float *logits,

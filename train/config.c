@@ -66,6 +66,8 @@ const grd_option grd_run_options[] = {
     {"trace", GRD_SWITCH, "false", NULL, "record every step in trace.csv"},
     {"mirror", GRD_TEXT, NULL, "URL",
      "download datasets from this folder; by default $GRADUS_MIRROR, else their own sites"},
+    {"device", GRD_CHOICE, "cpu", "cpu|cuda|gpu",
+     "cuda, or gpu, is the first NVIDIA GPU; it rounds differently from the CPU"},
     {"threads", GRD_INTEGER, NULL, "[1, 1024]",
      "by default $OMP_NUM_THREADS, else all usable CPUs"},
     {"out", GRD_TEXT, NULL, "DIR", "the folder to write; by default a new one under runs/"},

@@ -5,21 +5,28 @@
 
 #include "src/flat.h"
 #include "src/params.h"
+#include "src/planner.h"
 
 #include <stdlib.h>
 
 enum { REFRESHING_BATCHES = 50 }; // they leave 0.5% of the old running statistics
 
-// At most max_batch samples. Adds to the score.
-static void forward(const grd_learner *learner, const grd_phase *phase, grd_batch batch,
-                    int64_t draw, grd_score *score) {
+// At most max_batch samples.
+static void start(const grd_learner *learner, const grd_phase *phase, grd_batch batch,
+                  int64_t draw) {
     if (batch.images || batch.values)
-        grd_batch_fill(&learner->device, batch, learner->input, &learner->normalisation,
+        grd_batch_send(&learner->device, batch, learner->input, &learner->normalisation,
                        phase->images, phase->labels);
-    grd_plan_forward(phase->plan, batch.count, (uint64_t)draw);
+    grd_plan_start(phase->plan, batch.count, (uint64_t)draw);
+}
+
+// Of the batch that was last started.
+static void add_score(const grd_learner *learner, const grd_phase *phase, int count,
+                      grd_score *score) {
+    grd_plan_await(phase->plan);
     const float *losses = grd_plan_values(phase->plan, phase->loss);
     const float *logits = grd_plan_values(phase->plan, learner->logits);
-    for (int i = 0; i < batch.count; i++, logits += learner->classes) {
+    for (int i = 0; i < count; i++, logits += learner->classes) {
         const bool correct = grd_best_class(logits, learner->classes) == (int)phase->labels[i];
         grd_score_add(score, (grd_score){losses[i], correct, 1});
     }
@@ -29,16 +36,16 @@ static void forward(const grd_learner *learner, const grd_phase *phase, grd_batc
 
 grd_score grd_learner_gradient(const grd_learner *learner, grd_batch batch, int64_t step) {
     const grd_phase *phase = &learner->training;
-    const grd_flat flat = grd_graph_flat(learner->graph);
+    const grd_flat flat = grd_graph_buffers(learner->graph);
     float *sum = learner->grad_sum.data, *shares = grd_plan_gradient(phase->plan, phase->loss);
     grd_score score = {0};
     for (int first = 0; first < batch.count; first += learner->max_batch) {
         const grd_batch piece = grd_batch_part(batch, first, learner->max_batch);
         if (first > 0) grd_flat_set(&learner->device, sum, 1, flat.grads, flat.trained);
-        forward(learner, phase, piece, step * learner->accumulate + first / learner->max_batch,
-                &score);
+        start(learner, phase, piece, step * learner->accumulate + first / learner->max_batch);
         for (int i = 0; i < piece.count; i++) shares[i] = 1 / (float)batch.count;
         grd_plan_backward(phase->plan);
+        add_score(learner, phase, piece.count, &score);
         if (first > 0) grd_flat_add(&learner->device, flat.grads, 1, sum, flat.trained);
     }
     return score;
@@ -98,14 +105,14 @@ static bool check_schedule(const grd_learner *learner, grd_error *error) {
 bool grd_learner_step(grd_learner *learner, grd_batch batch, grd_score *score, grd_error *error) {
     if (!check_batch(learner, batch, error) || !check_schedule(learner, error)) return false;
     grd_score_add(score, grd_learner_train(learner, batch, grd_learner_factor(learner)));
-    return true;
+    return grd_device_check(&learner->device, error);
 }
 
 bool grd_learner_differentiate(grd_learner *learner, grd_batch batch, grd_score *score,
                                grd_error *error) {
     if (!check_batch(learner, batch, error)) return false;
     grd_score_add(score, grd_learner_gradient(learner, batch, learner->steps));
-    return learner->has_gradients = true;
+    return learner->has_gradients = grd_device_check(&learner->device, error);
 }
 
 bool grd_learner_update(grd_learner *learner, grd_error *error) {
@@ -115,22 +122,22 @@ bool grd_learner_update(grd_learner *learner, grd_error *error) {
         return GRD_REFUSE(error, "an update needs fresh gradients, from grd_learner_differentiate");
     if (!check_schedule(learner, error)) return false;
     grd_learner_apply(learner, grd_learner_factor(learner), NULL);
-    return true;
+    return grd_device_check(&learner->device, error);
 }
 
 // ---- Evaluation ----
 
 // Other weights than the trained ones need running statistics of their own.
 void grd_learner_begin_evaluation(grd_learner *learner) {
-    const grd_flat flat = grd_graph_flat(learner->graph);
+    const grd_flat flat = grd_graph_buffers(learner->graph);
     if (learner->evaluations++ > 0 || !grd_optimizer_begin_evaluation(learner->optimizer) ||
         flat.all == flat.trained || !learner->loader)
         return;
     const grd_batch all = grd_loader_epoch(learner->loader);
     const int size = learner->max_batch, batches = grd_max(all.count / size, 1);
     for (int i = 0; i < REFRESHING_BATCHES; i++)
-        forward(learner, &learner->training, grd_batch_part(all, i % batches * size, size),
-                learner->steps, NULL);
+        start(learner, &learner->training, grd_batch_part(all, i % batches * size, size),
+              learner->steps);
 }
 
 void grd_learner_end_evaluation(grd_learner *learner) {
@@ -139,9 +146,11 @@ void grd_learner_end_evaluation(grd_learner *learner) {
 
 grd_score grd_learner_score(const grd_learner *learner, grd_batch batch) {
     grd_score score = {0};
-    for (int first = 0; first < batch.count; first += learner->max_batch)
-        forward(learner, &learner->evaluation, grd_batch_part(batch, first, learner->max_batch), 0,
-                &score);
+    for (int first = 0; first < batch.count; first += learner->max_batch) {
+        const grd_batch piece = grd_batch_part(batch, first, learner->max_batch);
+        start(learner, &learner->evaluation, piece, 0);
+        add_score(learner, &learner->evaluation, piece.count, &score);
+    }
     return score;
 }
 
@@ -164,7 +173,7 @@ bool grd_learner_evaluate(grd_learner *learner, grd_batch batch, grd_score *scor
     grd_learner_begin_evaluation(learner);
     grd_score_add(score, grd_learner_score_views(learner, batch));
     grd_learner_end_evaluation(learner);
-    return true;
+    return grd_device_check(&learner->device, error);
 }
 
 bool grd_learner_predict(grd_learner *learner, grd_batch batch, float *logits, grd_error *error) {
@@ -172,7 +181,7 @@ bool grd_learner_predict(grd_learner *learner, grd_batch batch, float *logits, g
     grd_learner_begin_evaluation(learner);
     grd_views_predict(&learner->views, batch, logits);
     grd_learner_end_evaluation(learner);
-    return true;
+    return grd_device_check(&learner->device, error);
 }
 
 // As JSON, for free().
@@ -188,7 +197,8 @@ static char *class_names(const grd_learner *learner) {
 
 bool grd_learner_save(grd_learner *learner, const char *path, grd_error *error) {
     if (!grd_graph_is_finite(learner->graph))
-        return GRD_FAIL(error, "%s is not written, since the weights have diverged", path);
+        return grd_device_check(&learner->device, error) &&
+               GRD_FAIL(error, "%s is not written, since the weights have diverged", path);
     const grd_config *config = learner->config;
     const grd_shape_name input = grd_shape_text(learner->input);
     char *classes = class_names(learner);

@@ -35,6 +35,7 @@ struct grd_learner {
 
     grd_graph *graph;
     grd_tensor *logits;
+    const uint8_t *resident[3];     // pixels of the dataset's parts that the GPU holds
     grd_pages grad_sum;             // of a step's earlier batches
     grd_phase training, evaluation; // only the training loss is smoothed
     grd_views views;                // of the evaluation
@@ -67,7 +68,7 @@ void grd_learner_close(grd_learner *learner);
 size_t grd_learner_bytes(const grd_learner *learner);
 
 // ---- learner.c: without the public calls' checks ----
-// A batch with nothing but a count is in the phase's memory already.
+// A batch with nothing but a count is in the phase's memory on the device already.
 
 // Fills the gradients of the mean loss. `step` picks the dropout masks.
 grd_score grd_learner_gradient(const grd_learner *learner, grd_batch batch, int64_t step);

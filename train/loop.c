@@ -71,12 +71,15 @@ static bool run_epoch(trainer *t, grd_error *error) {
                           grd_loader_next(run->loader, &batch);) {
         if (!checkpoint_after(t, SECONDS_BETWEEN_SAVES, error)) return false;
         take_step(run, batch, p);
-        if (!grd_folder_add_step(t->folder, run, p, error)) return false;
+        if (!grd_device_check(&run->learner.device, error) ||
+            !grd_folder_add_step(t->folder, run, p, error))
+            return false;
         if (p->status == GRD_RUNNING && !observer->on_step(observer->context, run, p))
             p->status = GRD_INTERRUPTED;
     }
     if (!grd_graph_is_finite(run->learner.graph)) p->status = GRD_DIVERGED;
     if (p->status == GRD_RUNNING) end_epoch(run, p);
+    if (!grd_device_check(&run->learner.device, error)) return false;
     if (p->status == GRD_RUNNING) {
         if (!grd_folder_add_epoch(t->folder, p, error)) return false;
         if (++p->epochs_done == run->epochs) p->status = GRD_FINISHED;

@@ -1,6 +1,6 @@
 #include "train/memory.h"
 
-#include "src/base.h"
+#include "src/gpu.h"
 #include "src/machine.h"
 
 enum { RESERVE = 32 << 20 }; // for stacks, buffers and rounding to huge pages
@@ -24,7 +24,8 @@ static bool bytes_for(const grd_demand *d, int batch, double *bytes, grd_error *
 }
 
 bool grd_check_memory(grd_demand demand, grd_error *error) {
-    const double room = (double)grd_memory_available();
+    const grd_gpu *gpu = demand.device->gpu;
+    const double room = (double)(gpu ? gpu->memory_available() : grd_memory_available());
     double needed = 0, bytes = 0;
     if (!bytes_for(&demand, demand.options.max_batch, &needed, error)) return false;
     if (needed <= room) return true;
@@ -39,7 +40,7 @@ bool grd_check_memory(grd_demand demand, grd_error *error) {
     else
         grd_append(cure, sizeof cure, "no batch size fits, so try a smaller model or --image-size");
     return GRD_FAIL(
-        error, "out of memory: batches of %d need %.0f MB%s, and %.0f MB are available; %s",
-        demand.options.max_batch, needed / 1e6,
+        error, "out of %smemory: batches of %d need %.0f MB%s, and %.0f MB are available; %s",
+        gpu ? "GPU " : "", demand.options.max_batch, needed / 1e6,
         demand.copies > 1 ? " for all that train on this machine" : "", room / 1e6, cure);
 }

@@ -39,8 +39,9 @@ bool grd_probe_open(grd_probe *probe, grd_run *run, grd_probe_options options, g
     probe->truth = grd_alloc(watched, sizeof(float), error);
     if (!probe->positions || !probe->gradients || !probe->truth) return false;
     choose_positions(probe, watched);
-
-    return grd_estimators_open(&probe->estimators, &learner->device, (int)watched, options.replicas,
+    grd_device cpu = learner->device;
+    cpu.gpu = NULL;
+    return grd_estimators_open(&probe->estimators, &cpu, (int)watched, options.replicas,
                                options.beta, error);
 }
 
@@ -66,11 +67,11 @@ static double differentiate(void *context) {
 }
 
 static grd_finding take_gradients(const grd_probe *probe) {
-    const float *grads = grd_graph_flat(probe->run->learner.graph).grads;
     const size_t watched = probe->estimators.size;
     grd_finding finding = {.loss = 0};
     for (int b = 0; b < probe->batches; b++) {
         finding.loss += differentiate(&(fixed_batch){probe->run, b}) / probe->batches;
+        const float *grads = grd_graph_flat(probe->run->learner.graph).grads;
         for (size_t i = 0; i < watched; i++)
             probe->gradients[b * watched + i] = grads[probe->positions[i]];
     }

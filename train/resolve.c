@@ -20,7 +20,9 @@ bool grd_config_spec(grd_config *config, const grd_registry *registry, grd_spec 
 
 bool grd_config_device(const grd_config *config, grd_device *device, grd_precision *precision,
                        grd_error *error) {
-    if (!grd_device_open(device, (int)grd_config_number(config, "threads"), error)) return false;
+    if (!grd_device_open(device, (int)grd_config_number(config, "threads"), error) ||
+        (grd_config_number(config, "device") != 0 && !grd_device_use_cuda(device, error)))
+        return false;
     *precision =
         grd_device_precision(device, (grd_precision)grd_config_number(config, "precision"));
     return true;

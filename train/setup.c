@@ -1,4 +1,5 @@
 // From a config to a learner that is ready to train.
+#include "src/gpu.h"
 #include "src/params.h"
 #include "train/learner.h"
 #include "train/memory.h"
@@ -102,6 +103,20 @@ static bool adapt_to_data(const grd_learner *learner, grd_error *error) {
     return adapted;
 }
 
+// What would take over half of the GPU's free memory stays on the host, and travels batch by batch.
+static void make_resident(grd_learner *learner) {
+    const grd_gpu *gpu = learner->device.gpu;
+    if (!gpu || !learner->loader) return;
+    const grd_dataset *dataset = learner->loader->dataset;
+    const grd_images *parts[] = {&dataset->train, &dataset->validation, &dataset->test};
+    for (int i = 0; i < GRD_COUNT(parts); i++) {
+        const size_t bytes = grd_shape_size(parts[i]->shape) * parts[i]->count;
+        if (bytes > 0 && bytes <= gpu->memory_available() / 2 &&
+            gpu->mirror(parts[i]->pixels, bytes, true))
+            learner->resident[i] = parts[i]->pixels;
+    }
+}
+
 bool grd_learner_build(grd_learner *learner, grd_error *error) {
     const grd_config *config = learner->config;
     grd_graph *graph = learner->graph = grd_graph_create(error);
@@ -129,12 +144,18 @@ bool grd_learner_build(grd_learner *learner, grd_error *error) {
                     images,           learner->logits,         .max_batch = learner->max_batch};
     if (!grd_views_open(&learner->views, config, error)) return false;
     learner->optimizer = grd_optimizer_create(&learner->device, &learner->rules, graph, error);
-    const size_t summed = learner->accumulate > 1 ? grd_graph_flat(graph).trained : 0;
-    return learner->optimizer &&
-           grd_pages_alloc(&learner->grad_sum, sizeof(float) * summed, "the gradients", error);
+    const size_t summed = learner->accumulate > 1 ? grd_graph_buffers(graph).trained : 0;
+    if (!learner->optimizer ||
+        !grd_pages_alloc_on(learner->device.gpu, &learner->grad_sum, sizeof(float) * summed, false,
+                            "the gradients", error))
+        return false;
+    make_resident(learner);
+    return true;
 }
 
 void grd_learner_close(grd_learner *learner) {
+    for (int i = 0; i < GRD_COUNT(learner->resident); i++)
+        if (learner->resident[i]) learner->device.gpu->unmirror(learner->resident[i]);
     grd_optimizer_free(learner->optimizer);
     grd_plan_free(learner->training.plan);
     grd_plan_free(learner->evaluation.plan);
@@ -144,7 +165,7 @@ void grd_learner_close(grd_learner *learner) {
 }
 
 size_t grd_learner_bytes(const grd_learner *learner) {
-    const grd_flat flat = grd_graph_flat(learner->graph);
+    const grd_flat flat = grd_graph_buffers(learner->graph);
     return sizeof(float) * (flat.all + flat.trained) + learner->grad_sum.bytes +
            grd_optimizer_bytes(learner->optimizer) + grd_plan_bytes(learner->training.plan) +
            grd_plan_bytes(learner->evaluation.plan);

@@ -1,6 +1,8 @@
 // What a run leaves when it ends: its weights and its summary.
 #include "train/folder.h"
 
+#include "src/gpu.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +53,8 @@ static json_t *summarise(grd_run *run, const grd_progress *p) {
     json_object_set_new(summary, "images_per_second",
                         grd_json_measure((double)p->images / p->train_seconds));
     json_object_set_new(summary, "isa", json_string(grd_isa_name(run->learner.device.isa)));
+    if (run->learner.device.gpu)
+        json_object_set_new(summary, "gpu", json_string(run->learner.device.gpu->name));
     json_object_set_new(summary, "precision", json_string(grd_precision_name(&run->learner)));
     json_object_set_new(summary, "threads", json_integer(run->learner.device.threads));
     json_object_set_new(summary, "version", json_string(GRD_VERSION));

@@ -1,7 +1,6 @@
 #include "train/timing.h"
 
-#include "src/base.h"
-#include "src/kernels.h"
+#include "src/gpu.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -17,6 +16,8 @@ static void fill_at_random(const grd_learner *learner, grd_timed what) {
     for (int i = 0; i < learner->max_batch; i++)
         phase->labels[i] =
             (float)grd_random_below(grd_key_at(key, 0), (uint64_t)i, learner->classes);
+    grd_send(&learner->device, phase->images, values);
+    grd_send(&learner->device, phase->labels, learner->max_batch);
 }
 
 static double keep_gradients(void *context) {
@@ -33,6 +34,8 @@ static double time_step(grd_learner *learner, grd_timed what) {
         grd_learner_score(learner, batch);
     else
         grd_optimizer_step(learner->optimizer, 1, &(grd_objective){keep_gradients, NULL});
+    // A step of training waits for its own forward pass, and so for the whole step before it.
+    if (what == GRD_TIME_UPDATE && learner->device.gpu) learner->device.gpu->finish();
     return grd_seconds() - start;
 }
 

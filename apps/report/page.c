@@ -70,7 +70,7 @@ static void put_commands(FILE *file, const report *r) {
     for (const entrant *e = s->entrants; e < s->entrants + s->count; e++)
         put_train_command(file, "--recipe",
                           grd_run_path(relative_path(r, e->run).text, GRD_CONFIG_FILE).text,
-                          e->run->config, put_xml);
+                          e->run->config, json_object_get(e->run->summary, "gpu"), put_xml);
     fputs("</pre></details>\n", file);
 }
 

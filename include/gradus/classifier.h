@@ -21,6 +21,7 @@ typedef struct {
     int batch_size;  // the most that pass through at once
     grd_precision precision;
     int threads;
+    const char *device; // "cpu" or "cuda"
 } grd_classifier_options;
 
 typedef struct grd_classifier grd_classifier;

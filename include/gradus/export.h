@@ -12,4 +12,11 @@
 #define GRD_END _Pragma("GCC visibility pop")
 #endif
 
+// For a function in a header or rule that a GPU's kernels call too.
+#ifdef __CUDACC__
+#define GRD_INLINE static inline __host__ __device__
+#else
+#define GRD_INLINE static inline
+#endif
+
 #endif

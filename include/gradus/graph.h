@@ -107,7 +107,8 @@ bool grd_graph_check(const grd_graph *graph, grd_error *error);
 // Allocates the parameters and draws their first values, which depend on seed and name alone.
 bool grd_graph_finish(grd_graph *graph, const grd_device *device, uint64_t seed, grd_error *error);
 
-// The first parameter; follow `next` for the others, in the order of their creation.
+// The first parameter; follow `next` for the others, in the order of their creation. On a GPU, this
+// and grd_graph_find bring the values and gradients to the host, until the next pass or update.
 grd_param *grd_graph_params(const grd_graph *graph);
 
 // NULL if there is none of that name.

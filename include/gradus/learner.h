@@ -34,7 +34,8 @@ typedef struct {
 
     uint64_t seed; // for the first weights and dropout
     grd_precision precision;
-    int threads; // $OMP_NUM_THREADS, else all usable CPUs
+    int threads;        // $OMP_NUM_THREADS, else all usable CPUs
+    const char *device; // "cpu" or "cuda"
 } grd_learner_options;
 
 typedef struct grd_learner grd_learner;
@@ -42,7 +43,7 @@ typedef struct grd_learner grd_learner;
 grd_learner *grd_learner_create(const grd_learner_options *options, grd_error *error);
 void grd_learner_free(grd_learner *learner);
 
-// For its parameters, their gradients, and grd_weights_load.
+// For its parameters, their gradients, and grd_weights_load. On a GPU, see grd_graph_params.
 grd_graph *grd_learner_graph(const grd_learner *learner);
 
 // Summed over samples. Start from zeros; the calls below add to it, unless it is NULL.

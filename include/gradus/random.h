@@ -17,7 +17,7 @@ typedef struct {
 grd_key grd_key_for(uint64_t seed, const char *purpose);
 
 // Output `index` of the SplitMix64 generator started at the key.
-static inline uint64_t grd_random_bits(grd_key key, uint64_t index) {
+GRD_INLINE uint64_t grd_random_bits(grd_key key, uint64_t index) {
     uint64_t z = key.bits + (index + 1) * 0x9e3779b97f4a7c15U;
     z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9U;
     z = (z ^ (z >> 27)) * 0x94d049bb133111ebU;
@@ -25,18 +25,18 @@ static inline uint64_t grd_random_bits(grd_key key, uint64_t index) {
 }
 
 // An independent stream for one step, epoch or sample.
-static inline grd_key grd_key_at(grd_key key, uint64_t index) {
+GRD_INLINE grd_key grd_key_at(grd_key key, uint64_t index) {
     key.bits = grd_random_bits(key, index);
     return key;
 }
 
 // Uniform in [0, 1).
-static inline float grd_random_uniform(grd_key key, uint64_t index) {
+GRD_INLINE float grd_random_uniform(grd_key key, uint64_t index) {
     return (float)(int32_t)(grd_random_bits(key, index) >> 40) / (1 << 24);
 }
 
 // Uniform over 0 ... bound - 1.
-static inline int grd_random_below(grd_key key, uint64_t index, int bound) {
+GRD_INLINE int grd_random_below(grd_key key, uint64_t index, int bound) {
     return (int)(grd_random_bits(key, index) % (uint64_t)bound);
 }
 

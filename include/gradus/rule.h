@@ -67,6 +67,7 @@ typedef struct {
 // A pass over the parameters. The macros below define one.
 typedef struct {
     void (*loops[GRD_ISA_COUNT])(const void *constants, grd_slice *slice);
+    const char *label; // names its kernel on a GPU, if the rule ships with Gradus
 } grd_sweep;
 
 typedef struct {
@@ -106,14 +107,14 @@ extern const grd_plugin grd_plugin_entry;
 #define GRD_PLUGIN(rule) const grd_plugin grd_plugin_entry = {GRD_RULE_ABI, &(rule)}
 
 // A NaN stays one.
-static inline float grd_sign(float x) { return x > 0 ? 1 : x < 0 ? -1 : x; }
+GRD_INLINE float grd_sign(float x) { return x > 0 ? 1 : x < 0 ? -1 : x; }
 
-static inline float grd_clip(float x, float low, float high) {
+GRD_INLINE float grd_clip(float x, float low, float high) {
     return x < low ? low : x > high ? high : x;
 }
 
 // powf for x >= 0 and y >= 0, to about 1e-6, in a form that compilers vectorise.
-static inline float grd_pow(float x, float y) {
+GRD_INLINE float grd_pow(float x, float y) {
     int32_t bits = 0;
     memcpy(&bits, &x, sizeof bits);
     const int32_t exponent = (bits - 0x3f3504f3) >> 23; // leaves a mantissa within sqrt(2) of 1
@@ -136,6 +137,22 @@ static inline float grd_pow(float x, float y) {
 
 // ---- What the macros expand to ----
 
+typedef enum { GRD_STORES_NOTHING, GRD_STORES_GRADIENT, GRD_STORES_VALUE } grd_stores;
+
+__attribute__((always_inline)) GRD_INLINE grd_element
+grd_sweep_value(grd_element_function *function, const void *constants, const grd_slice *s, int i,
+                int states, grd_stores stores) {
+    const float p = s->values[i];
+    grd_element e = {p, s->scale * s->grads[i] + s->coupled * p, {0}, {0}, 0, s->decoupled * p};
+    for (int j = 0; j < states; j++) e.state[j] = s->states[j][i];
+    function(constants, &e);
+    for (int j = 0; stores != GRD_STORES_NOTHING && j < states; j++) s->states[j][i] = e.state[j];
+    if (stores == GRD_STORES_GRADIENT) s->grads[i] = e.g;
+    if (stores == GRD_STORES_VALUE) s->values[i] = p - (e.change + e.decay);
+    return e;
+}
+
+#ifndef __CUDACC__
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed" // a sanitizer keeps the loop scalar
 #define GRD_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
@@ -153,8 +170,6 @@ __attribute__((always_inline)) static inline double grd_sum_terms(float *terms, 
     return sum;
 }
 
-typedef enum { GRD_STORES_NOTHING, GRD_STORES_GRADIENT, GRD_STORES_VALUE } grd_stores;
-
 __attribute__((always_inline)) static inline void grd_sweep_slice(grd_element_function *function,
                                                                   const void *constants,
                                                                   grd_slice *slice, int states,
@@ -163,15 +178,8 @@ __attribute__((always_inline)) static inline void grd_sweep_slice(grd_element_fu
     float terms[GRD_MAX_SUMS][GRD_SLICE];
     GRD_INDEPENDENT
     for (int i = 0; i < s.count; i++) {
-        const float p = s.values[i];
-        grd_element e = {p, s.scale * s.grads[i] + s.coupled * p, {0}, {0}, 0, s.decoupled * p};
-        for (int j = 0; j < states; j++) e.state[j] = s.states[j][i];
-        function(constants, &e);
+        const grd_element e = grd_sweep_value(function, constants, &s, i, states, stores);
         for (int j = 0; j < sums; j++) terms[j][i] = e.terms[j];
-        for (int j = 0; stores != GRD_STORES_NOTHING && j < states; j++)
-            s.states[j][i] = e.state[j];
-        if (stores == GRD_STORES_GRADIENT) s.grads[i] = e.g;
-        if (stores == GRD_STORES_VALUE) s.values[i] = p - (e.change + e.decay);
     }
     for (int j = 0; j < sums; j++) slice->sums[j] = grd_sum_terms(terms[j], s.count);
 }
@@ -193,8 +201,9 @@ __attribute__((always_inline)) static inline void grd_sweep_slice(grd_element_fu
     GRD_LOOP(name##_portable, __VA_ARGS__) \
     GRD_TARGET("avx2") GRD_LOOP(name##_avx2, __VA_ARGS__) \
     GRD_TARGET("avx512f") GRD_LOOP(name##_avx512, __VA_ARGS__) \
-    static const grd_sweep name = {{name##_portable, name##_avx2, name##_avx512}}
+    static const grd_sweep name = {{name##_portable, name##_avx2, name##_avx512}, __FILE__ ":" #name}
 // clang-format on
+#endif
 
 GRD_END
 

@@ -4,14 +4,15 @@
 
 enum { M, V, STATES };
 
-static inline void adapt(const void *context, grd_element *e) {
-    const moments *k = context;
+GRD_INLINE void adapt(const void *context, grd_element *e) {
+    const moments *k = (const moments *)context;
     const float m = average_in(k->first, &e->state[M], e->g);
     e->state[V] = blend(k->second, e->state[V], (e->g - m) * (e->g - m)) + k->eps;
     e->change = adam_change(k, m, e->state[V]);
 }
 GRD_UPDATE(update, adapt, moments, STATES);
 
+#ifndef __CUDACC__
 static void step(const grd_step *s) {
     const moments k = moments_of(s);
     grd_sweep_run(s, &update, &k);
@@ -21,3 +22,4 @@ const grd_rule grd_adabelief = {{"adabelief", "Adam on the gradient's spread (Zh
                                  grd_moment_options, "lr=0.001,lr-range=3e-4/3e-2"},
                                 STATES,
                                 .step = step};
+#endif

@@ -9,14 +9,15 @@ typedef struct {
     float rate, lower, upper;
 } constants;
 
-static inline void bound(const void *context, grd_element *e) {
-    const constants *k = context;
+GRD_INLINE void bound(const void *context, grd_element *e) {
+    const constants *k = (const constants *)context;
     const float m = average_in(k->adam.first, &e->state[M], e->g);
     const float v = average_in(k->adam.second, &e->state[V], e->g * e->g);
     e->change = m * grd_clip(k->rate / (sqrtf(v) + k->adam.eps), k->lower, k->upper);
 }
 GRD_UPDATE(update, bound, constants, STATES);
 
+#ifndef __CUDACC__
 static void step(const grd_step *s) {
     const moments adam = moments_of(s);
     const double final = s->lr > 0 ? grd_number(s->spec, "final-lr") * s->factor : 0;
@@ -37,3 +38,4 @@ const grd_rule grd_adabound = {
     {"adabound", "Adam that turns into SGD (Luo et al.)", options, "lr=0.001,lr-range=3e-4/3e-2"},
     STATES,
     .step = step};
+#endif

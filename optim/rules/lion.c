@@ -9,13 +9,14 @@ typedef struct {
     float lr;
 } constants;
 
-static inline void follow_sign(const void *context, grd_element *e) {
-    const constants *k = context;
+GRD_INLINE void follow_sign(const void *context, grd_element *e) {
+    const constants *k = (const constants *)context;
     e->change = k->lr * grd_sign(blend(k->direction, e->state[M], e->g));
     average_in(k->memory, &e->state[M], e->g);
 }
 GRD_UPDATE(update, follow_sign, constants, STATES);
 
+#ifndef __CUDACC__
 static void step_with(const grd_step *s, const char *direction, const char *memory) {
     grd_sweep_run(s, &update,
                   &(constants){keeping(grd_number(s->spec, direction)),
@@ -42,3 +43,4 @@ const grd_rule grd_signum = {{"signum", "the sign of the momentum (Bernstein et 
                               signum_options, "lr=0.003,lr-range=1e-4/1e-2"},
                              STATES,
                              .step = signum_step};
+#endif

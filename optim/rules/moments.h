@@ -20,15 +20,26 @@ typedef struct {
     float old, fresh;
 } weights;
 
-static inline weights keeping(double beta) { return (weights){(float)beta, (float)(1 - beta)}; }
-
-static inline float blend(weights w, float average, float value) {
+GRD_INLINE float blend(weights w, float average, float value) {
     return w.old * average + w.fresh * value;
 }
 
-static inline float average_in(weights w, float *average, float value) {
+GRD_INLINE float average_in(weights w, float *average, float value) {
     return *average = blend(w, *average, value);
 }
+
+typedef struct {
+    weights first, second;
+    float lr_over_c1, over_c2, eps;
+} moments;
+
+// lr * (m / c1) / (sqrt(v / c2) + eps)
+GRD_INLINE float adam_change(const moments *k, float m, float v) {
+    return k->lr_over_c1 * m / (sqrtf(v * k->over_c2) + k->eps);
+}
+
+#ifndef __CUDACC__
+static inline weights keeping(double beta) { return (weights){(float)beta, (float)(1 - beta)}; }
 
 // What an average of t values that began at zero must be divided by.
 static inline double correction(double beta, double t) { return 1 - pow(beta, t); }
@@ -38,21 +49,13 @@ static inline float eps_of(const grd_step *s, double scale) {
     return (float)fmax(scale * grd_number(s->spec, "eps"), 1e-37);
 }
 
-typedef struct {
-    weights first, second;
-    float lr_over_c1, over_c2, eps;
-} moments;
-
 static inline moments moments_of(const grd_step *s) {
     const double b1 = grd_number(s->spec, "beta1"), b2 = grd_number(s->spec, "beta2");
     return (moments){keeping(b1), keeping(b2), (float)(s->lr / correction(b1, s->t)),
                      (float)(1 / correction(b2, s->t)), eps_of(s, 1)};
 }
 
-// lr * (m / c1) / (sqrt(v / c2) + eps)
-static inline float adam_change(const moments *k, float m, float v) {
-    return k->lr_over_c1 * m / (sqrtf(v * k->over_c2) + k->eps);
-}
+#endif
 
 // Uses the first two states, and MOMENT_OPTIONS.
 void grd_adam_step(const grd_step *s);

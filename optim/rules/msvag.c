@@ -10,8 +10,8 @@ typedef struct {
     float odds; // r / (1 - r), where r is the average's variance over one gradient's
 } constants;
 
-static inline void shorten(const void *context, grd_element *e) {
-    const constants *k = context;
+GRD_INLINE void shorten(const void *context, grd_element *e) {
+    const constants *k = (const constants *)context;
     const float m = average_in(k->both, &e->state[M], e->g) * k->over_c;
     const float v = average_in(k->both, &e->state[V], e->g * e->g) * k->over_c;
     const float signal = m * m, noise = k->odds * (v - signal);
@@ -19,6 +19,7 @@ static inline void shorten(const void *context, grd_element *e) {
 }
 GRD_UPDATE(update, shorten, constants, STATES);
 
+#ifndef __CUDACC__
 static void step(const grd_step *s) {
     const double b = grd_number(s->spec, "beta"), c = correction(b, s->t);
     const double r = fmin((1 - b) * (2 - c) / ((1 + b) * c), 0.9999);
@@ -34,3 +35,4 @@ const grd_rule grd_msvag = {{"msvag", "momentum adapted to its variance (Balles 
                              options, "lr=1,lr-range=0.05/5"},
                             STATES,
                             .step = step};
+#endif

@@ -4,15 +4,16 @@
 
 enum { M, V, STATES }; // only AdamW has a V
 
-static inline void look_ahead(const void *context, grd_element *e) {
-    const weights *w = context;
+GRD_INLINE void look_ahead(const void *context, grd_element *e) {
+    const weights *w = (const weights *)context;
     e->g = blend(*w, average_in(*w, &e->state[M], e->g), e->g);
 }
 GRD_FILTER(nesterov, look_ahead, weights, 1);
 
-static inline void follow(const void *lr, grd_element *e) { e->change = *(const float *)lr * e->g; }
+GRD_INLINE void follow(const void *lr, grd_element *e) { e->change = *(const float *)lr * e->g; }
 GRD_UPDATE(descend, follow, float, 0);
 
+#ifndef __CUDACC__
 void grd_step_orthogonally(const grd_step *s) {
     grd_step filtered = *s;
     filtered.plain = true;
@@ -47,3 +48,4 @@ const grd_rule grd_muon = {{"muon", "orthogonalised momentum (Jordan et al.)", o
                            STATES,
                            step,
                            .orthogonalises = true};
+#endif

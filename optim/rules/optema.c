@@ -12,7 +12,7 @@ typedef struct {
     float rate, eps;
 } constants;
 
-static inline void multiply(const void *context, grd_element *e) {
+GRD_INLINE void multiply(const void *context, grd_element *e) {
     (void)context;
     e->terms[G_G] = e->g * e->g;
     e->terms[M_G] = e->state[M] * e->g;
@@ -20,14 +20,15 @@ static inline void multiply(const void *context, grd_element *e) {
 }
 GRD_MEASURE(inner_products, multiply, constants, 1, SUMS);
 
-static inline void adapt(const void *context, grd_element *e) {
-    const constants *k = context;
+GRD_INLINE void adapt(const void *context, grd_element *e) {
+    const constants *k = (const constants *)context;
     const float m = average_in(k->first, &e->state[M], e->g);
     const float v = average_in(k->second, &e->state[V], e->g * e->g);
     e->change = k->rate * m / (k->eps + sqrtf(v));
 }
 GRD_UPDATE(update, adapt, constants, STATES);
 
+#ifndef __CUDACC__
 typedef struct {
     grd_totals products;
     double rho, damping; // damping = 1 + mu * G^4
@@ -97,3 +98,4 @@ const grd_rule grd_optema_v = {
     STATES,
     step_v,
     .traces = {"rho", "gamma"}};
+#endif

@@ -9,8 +9,8 @@ typedef struct {
     float rate, power;
 } constants;
 
-static inline void adapt(const void *context, grd_element *e) {
-    const constants *k = context;
+GRD_INLINE void adapt(const void *context, grd_element *e) {
+    const constants *k = (const constants *)context;
     const float m = average_in(k->adam.first, &e->state[M], e->g);
     const float v = average_in(k->adam.second, &e->state[V], e->g * e->g);
     const float w = e->state[W] = v > e->state[W] ? v : e->state[W];
@@ -18,6 +18,7 @@ static inline void adapt(const void *context, grd_element *e) {
 }
 GRD_UPDATE(update, adapt, constants, STATES);
 
+#ifndef __CUDACC__
 static void step(const grd_step *s) {
     const moments adam = moments_of(s);
     grd_sweep_run(s, &update,
@@ -32,3 +33,4 @@ static const grd_option options[] = {
 
 const grd_rule grd_padam = {
     {"padam", "partially adaptive Adam (Chen et al.)", options, "lr=0.1"}, STATES, .step = step};
+#endif

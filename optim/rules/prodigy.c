@@ -12,8 +12,8 @@ typedef struct {
     float d, rate, root_b2, weight; // rate = lr * d; weight = lr * d^2
 } constants;
 
-static inline void adapt(const void *context, grd_element *e) {
-    const constants *k = context;
+GRD_INLINE void adapt(const void *context, grd_element *e) {
+    const constants *k = (const constants *)context;
     const float scaled = k->d * e->g;
     const float m = average_in(k->adam.first, &e->state[M], scaled);
     const float v = average_in(k->adam.second, &e->state[V], scaled * scaled);
@@ -25,6 +25,7 @@ static inline void adapt(const void *context, grd_element *e) {
 }
 GRD_SUMMING_UPDATE(update, adapt, constants, STATES, SUMS);
 
+#ifndef __CUDACC__
 static void step(const grd_step *s) {
     const double d = fmax(s->scalars[D], grd_number(s->spec, "d0"));
     const double root_b2 = sqrt(grd_number(s->spec, "beta2")), weight = s->lr * d * d;
@@ -47,3 +48,4 @@ const grd_rule grd_prodigy = {{"prodigy", "Adam that finds its own rate (Mishche
                               STATES,
                               step,
                               .traces = {"d"}};
+#endif

@@ -10,8 +10,8 @@ typedef struct {
     float root_c2;
 } constants;
 
-static inline void rectify(const void *context, grd_element *e) {
-    const constants *k = context;
+GRD_INLINE void rectify(const void *context, grd_element *e) {
+    const constants *k = (const constants *)context;
     const float m = average_in(k->adam.first, &e->state[M], e->g);
     const float v = average_in(k->adam.second, &e->state[V], e->g * e->g);
     const float adaptive = k->rectifier * k->root_c2 / (sqrtf(v) + k->adam.eps);
@@ -19,6 +19,7 @@ static inline void rectify(const void *context, grd_element *e) {
 }
 GRD_UPDATE(update, rectify, constants, STATES);
 
+#ifndef __CUDACC__
 static void step(const grd_step *s) {
     const double b2 = grd_number(s->spec, "beta2"), c2 = correction(b2, s->t);
     const double limit = 2 / (1 - b2) - 1, r = limit - 2 * s->t * pow(b2, s->t) / c2;
@@ -33,3 +34,4 @@ const grd_rule grd_radam = {{"radam", "Adam with its early variance rectified (L
                             STATES,
                             step,
                             .traces = {"rectifier"}};
+#endif

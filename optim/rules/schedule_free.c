@@ -11,8 +11,8 @@ typedef struct {
     float lr, newest; // the weight of this z in x
 } constants;
 
-static inline void interpolate(const void *context, grd_element *e) {
-    const constants *k = context;
+GRD_INLINE void interpolate(const void *context, grd_element *e) {
+    const constants *k = (const constants *)context;
     const float v = average_in(k->adam.second, &e->state[V], e->g * e->g);
     const float z_step = k->lr * e->g / (sqrtf(v * k->adam.over_c2) + k->adam.eps) + e->decay;
     const float lag = k->adam.first.old * (1 - k->newest) * z_step; // of y's step behind z's
@@ -23,17 +23,18 @@ static inline void interpolate(const void *context, grd_element *e) {
 }
 GRD_UPDATE(update, interpolate, constants, STATES);
 
+GRD_INLINE void from_y_to_x(const void *odds, grd_element *e) {
+    e->change = *(const float *)odds * e->state[Z_LESS_Y];
+}
+GRD_UPDATE(to_average, from_y_to_x, float, 1);
+
+#ifndef __CUDACC__
 static void step(const grd_step *s) {
     const double largest = s->scalars[LARGEST_LR] = fmax(s->scalars[LARGEST_LR], s->lr);
     const double total = s->scalars[TOTAL_WEIGHT] += largest * largest;
     const double newest = total > 0 ? largest * largest / total : 0;
     grd_sweep_run(s, &update, &(constants){moments_of(s), (float)s->lr, (float)newest});
 }
-
-static inline void from_y_to_x(const void *odds, grd_element *e) {
-    e->change = *(const float *)odds * e->state[Z_LESS_Y];
-}
-GRD_UPDATE(to_average, from_y_to_x, float, 1);
 
 static void to_evaluation(const grd_step *s) {
     const double b1 = grd_number(s->spec, "beta1");
@@ -51,3 +52,4 @@ const grd_rule grd_schedule_free = {{"schedule-free", "Schedule-Free AdamW (Defa
                                     STATES,
                                     step,
                                     .to_evaluation = to_evaluation};
+#endif

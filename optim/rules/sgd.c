@@ -8,13 +8,14 @@ typedef struct {
     float of_g, of_m; // the direction is of_g * g + of_m * m
 } constants;
 
-static inline void descend(const void *context, grd_element *e) {
-    const constants *k = context;
+GRD_INLINE void descend(const void *context, grd_element *e) {
+    const constants *k = (const constants *)context;
     const float m = e->state[M] = k->momentum * e->state[M] + k->gain * e->g;
     e->change = k->lr * (k->of_g * e->g + k->of_m * m);
 }
 GRD_UPDATE(update, descend, constants, STATES);
 
+#ifndef __CUDACC__
 static void step(const grd_step *s) {
     const float momentum = (float)grd_number(s->spec, "momentum");
     const float gain = (float)grd_number(s->spec, "gain");
@@ -38,3 +39,4 @@ const grd_rule grd_sam = {{"sam",
                            options, "lr=0.1,sam=0.05"},
                           STATES,
                           .step = step};
+#endif

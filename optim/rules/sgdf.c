@@ -10,14 +10,14 @@ typedef struct {
     float lr, c1, over_c1, s_correction, gamma;
 } constants;
 
-static inline float gain(const constants *k, grd_element *e) {
+GRD_INLINE float gain(const constants *k, grd_element *e) {
     const float g = e->g, m = average_in(k->adam.first, &e->state[M], g);
     const float s = average_in(k->adam.second, &e->state[S], (g - m) * (g - m));
     const float m_hat = m * k->over_c1, s_hat = s * k->s_correction;
     return s_hat / (s_hat + (g - m_hat) * (g - m_hat) + k->adam.eps);
 }
 
-static inline float filtered(const constants *k, grd_element *e, bool gamma_is_half) {
+GRD_INLINE float filtered(const constants *k, grd_element *e, bool gamma_is_half) {
     const float K = gain(k, e), m_hat = e->state[M] * k->over_c1;
     return m_hat + (gamma_is_half ? sqrtf(K) : grd_pow(K, k->gamma)) * (e->g - m_hat);
 }
@@ -26,22 +26,45 @@ static inline float filtered(const constants *k, grd_element *e, bool gamma_is_h
 // cheaper.
 // clang-format off
 #define FILTERING(SWEEP, name, use, states) \
-    static inline void name##_power(const void *k, grd_element *e) { \
-        use(k, e, filtered(k, e, false)); \
+    GRD_INLINE void name##_power(const void *k, grd_element *e) { \
+        use((const constants *)k, e, filtered((const constants *)k, e, false)); \
     } \
-    static inline void name##_root(const void *k, grd_element *e) { \
-        use(k, e, filtered(k, e, true)); \
+    GRD_INLINE void name##_root(const void *k, grd_element *e) { \
+        use((const constants *)k, e, filtered((const constants *)k, e, true)); \
     } \
     SWEEP(name##_by_power, name##_power, constants, states); \
-    SWEEP(name##_by_root, name##_root, constants, states); \
-    static void name(const grd_step *s, constants k) { \
-        grd_sweep_run(s, k.gamma == 0.5F ? &name##_by_root : &name##_by_power, &k); \
-    }
+    SWEEP(name##_by_root, name##_root, constants, states)
 // clang-format on
 
-static inline void report_gain(const void *k, grd_element *e) { e->terms[0] = gain(k, e); }
+GRD_INLINE void report_gain(const void *k, grd_element *e) {
+    e->terms[0] = gain((const constants *)k, e);
+}
 GRD_MEASURE(gains, report_gain, constants, 2, 1);
 
+GRD_INLINE void descend(const constants *k, grd_element *e, float g_hat) {
+    e->change = k->lr * g_hat;
+}
+
+GRD_INLINE void follow_sign(const constants *k, grd_element *e, float g_hat) {
+    e->change = k->lr * grd_sign(g_hat);
+}
+
+GRD_INLINE void replace(const constants *k, grd_element *e, float g_hat) {
+    (void)k;
+    e->g = g_hat;
+}
+
+GRD_INLINE void adapt(const constants *k, grd_element *e, float g_hat) {
+    const float v = average_in(k->adam.second, &e->state[V], e->g * e->g);
+    e->change = adam_change(&k->adam, g_hat * k->c1, v);
+}
+
+FILTERING(GRD_UPDATE, update, descend, 2);
+FILTERING(GRD_UPDATE, sign_update, follow_sign, 2);
+FILTERING(GRD_FILTER, filter, replace, 2);
+FILTERING(GRD_UPDATE, adam_update, adapt, 3);
+
+#ifndef __CUDACC__
 static constants begin(const grd_step *s) {
     const double b1 = grd_number(s->spec, "beta1"), b2 = grd_number(s->spec, "beta2");
     const constants k = {
@@ -59,43 +82,23 @@ static constants begin(const grd_step *s) {
     return k;
 }
 
-static inline void descend(const constants *k, grd_element *e, float g_hat) {
-    e->change = k->lr * g_hat;
+static void run(const grd_step *s, const grd_sweep *root, const grd_sweep *power, constants k) {
+    grd_sweep_run(s, k.gamma == 0.5F ? root : power, &k);
 }
+#define RUN(s, name, k) run(s, &name##_by_root, &name##_by_power, k)
 
-static inline void follow_sign(const constants *k, grd_element *e, float g_hat) {
-    e->change = k->lr * grd_sign(g_hat);
-}
-
-static inline void replace(const constants *k, grd_element *e, float g_hat) {
-    (void)k;
-    e->g = g_hat;
-}
-
-static inline void adapt(const constants *k, grd_element *e, float g_hat) {
-    const float v = average_in(k->adam.second, &e->state[V], e->g * e->g);
-    e->change = adam_change(&k->adam, g_hat * k->c1, v);
-}
-
-// clang-format off
-FILTERING(GRD_UPDATE, update, descend, 2)
-FILTERING(GRD_UPDATE, sign_update, follow_sign, 2)
-FILTERING(GRD_FILTER, filter, replace, 2)
-FILTERING(GRD_UPDATE, adam_update, adapt, 3)
-
-static void sgdf_step(const grd_step *s) { update(s, begin(s)); }
-static void sign_step(const grd_step *s) { sign_update(s, begin(s)); }
-static void adam_step(const grd_step *s) { adam_update(s, begin(s)); }
-// clang-format on
+static void sgdf_step(const grd_step *s) { RUN(s, update, begin(s)); }
+static void sign_step(const grd_step *s) { RUN(s, sign_update, begin(s)); }
+static void adam_step(const grd_step *s) { RUN(s, adam_update, begin(s)); }
 
 static void muon_step(const grd_step *s) {
     const constants k = begin(s);
     grd_step matrices = *s, vectors = *s;
     matrices.selection = GRD_MATRICES;
     vectors.selection = GRD_VECTORS;
-    filter(&matrices, k);
+    RUN(&matrices, filter, k);
     grd_step_orthogonally(&matrices);
-    update(&vectors, k);
+    RUN(&vectors, update, k);
 }
 
 // clang-format off
@@ -127,3 +130,4 @@ const grd_rule grd_filter_adam = {
     3,
     adam_step,
     .traces = {"mean_gain"}};
+#endif

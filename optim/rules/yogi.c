@@ -9,8 +9,8 @@ typedef struct {
     float start; // of both moments, on the first step
 } constants;
 
-static inline void adapt(const void *context, grd_element *e) {
-    const constants *k = context;
+GRD_INLINE void adapt(const void *context, grd_element *e) {
+    const constants *k = (const constants *)context;
     const float square = e->g * e->g, v = e->state[V] + k->start;
     e->state[M] = blend(k->adam.first, e->state[M] + k->start, e->g);
     e->state[V] = v - k->adam.second.fresh * grd_sign(v - square) * square;
@@ -18,6 +18,7 @@ static inline void adapt(const void *context, grd_element *e) {
 }
 GRD_UPDATE(update, adapt, constants, STATES);
 
+#ifndef __CUDACC__
 static void step(const grd_step *s) {
     grd_sweep_run(s, &update, &(constants){moments_of(s), s->t == 1 ? 1e-6F : 0});
 }
@@ -26,3 +27,4 @@ const grd_rule grd_yogi = {{"yogi", "Adam with an additive second moment (Zaheer
                             grd_moment_options, "lr=0.01,eps=0.001"},
                            STATES,
                            .step = step};
+#endif

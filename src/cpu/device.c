@@ -29,7 +29,7 @@ grd_precision grd_device_precision(const grd_device *device, grd_precision wante
 #ifdef __x86_64__
     has_dot = has_dot && __builtin_cpu_supports("avx512vnni");
 #endif
-    return has_dot ? wanted : GRD_FP32;
+    return has_dot || device->gpu ? wanted : GRD_FP32;
 }
 
 static const char *const isa_names[GRD_ISA_COUNT + 1] = {"portable", "avx2", "avx512"};
@@ -54,7 +54,7 @@ bool grd_device_open(grd_device *device, int threads, grd_error *error) {
     if (!grd_isa_kernels((grd_isa)isa))
         return GRD_REFUSE(error, "GRADUS_ISA asks for %s, which this CPU lacks", isa_names[isa]);
     *device = (grd_device){(grd_isa)isa, threads ? threads : default_threads(),
-                           grd_isa_kernels((grd_isa)isa)};
+                           grd_isa_kernels((grd_isa)isa), NULL};
     return true;
 }
 

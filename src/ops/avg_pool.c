@@ -5,10 +5,8 @@ typedef struct {
     int begin, end;
 } window;
 
-// An adaptive axis has no window size.
 static window window_at(grd_axis axis, int out) {
-    if (axis.size) return (window){out * axis.stride, out * axis.stride + axis.size};
-    return (window){out * axis.in / axis.out, grd_ceil_div((out + 1) * axis.in, axis.out)};
+    return (window){grd_window_begin(axis, out), grd_window_end(axis, out)};
 }
 
 // Between one input row and one row of windows, each `height` tall: from `in` to `out`, or back.

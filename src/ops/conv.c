@@ -38,7 +38,7 @@ static const grd_conv_pass *backward_passes(const grd_tensor *node) {
 
 static size_t pass_scratch(const grd_call *call, grd_conv_pass pass) {
     const grd_conv conv = geometry(call, pass);
-    return call->device->kernels->conv_scratch(call->device, &conv, pass);
+    return grd_conv_scratch(call->device, &conv, pass);
 }
 
 static size_t scratch(const grd_call *call) {
@@ -50,7 +50,7 @@ static size_t scratch(const grd_call *call) {
 
 static bool can_halve(const grd_call *call) {
     const grd_conv conv = geometry(call, GRD_FORWARD);
-    return call->device->kernels->conv_halves(&conv);
+    return !call->device->gpu && call->device->kernels->conv_halves(&conv);
 }
 
 // The winners of a halved output, as bytes.
@@ -72,7 +72,7 @@ static void run(const grd_call *call, grd_conv_pass pass, grd_sink sink) {
                         .scratch = call->scratch,
                         .winners = (uint8_t *)call->saved};
     job.input.channels = job.conv.in_channels;
-    call->device->kernels->conv(call->device, &job);
+    grd_conv_run(call->device, &job);
 }
 
 static void forward(const grd_call *call) {

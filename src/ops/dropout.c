@@ -8,13 +8,12 @@ static void drop_row(const grd_row *row, const grd_source *source) {
     grd_read_row(row, source, shape, row->y, row->values);
     if (!row->call->training) return;
 
-    const float rate = row->call->node->settings[RATE], gain = 1 / (1 - rate);
+    const float rate = row->call->node->settings[RATE];
     const grd_key key = grd_key_at(row->call->key, (uint64_t)row->image);
     uint64_t index = (uint64_t)row->y * shape.width * shape.channels;
     for (size_t x = 0; x < (size_t)shape.width; x++)
         for (int c = 0; c < shape.channels; c++)
-            row->values[x * row->pitch + c] *=
-                gain * (float)(grd_random_uniform(key, index++) >= rate);
+            row->values[x * row->pitch + c] *= grd_dropout_gain(key, index++, rate);
 }
 
 static void forward_row(const grd_row *row) { drop_row(row, &row->call->in[0]); }

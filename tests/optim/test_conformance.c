@@ -154,7 +154,9 @@ static void it_rejects_options_out_of_range_by_name(void **state) {
     }
 }
 
-int main(void) {
+// An argument picks tests by a pattern of their names.
+int main(int count, char **arguments) {
+    if (count > 1) cmocka_set_test_filter(arguments[1]);
     int failures = 0;
     for (int i = 0; rule_name(i); i++) {
         void *name = (void *)rule_name(i);

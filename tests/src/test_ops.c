@@ -173,7 +173,9 @@ static grd_tensor *cross_entropy(grd_graph *graph, dice *d, int *batch) {
                              0.1F * (float)roll(d, 0, 2));
 }
 
-int main(void) {
+// An argument picks tests by a pattern of their names.
+int main(int count, char **arguments) {
+    if (count > 1) cmocka_set_test_filter(arguments[1]);
     const struct CMUnitTest tests[] = {FAMILY(conv_any_window, 120),
                                        FAMILY(conv_oblong_window, 20),
                                        FAMILY(conv_3x3, 80),

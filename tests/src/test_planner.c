@@ -148,13 +148,14 @@ static size_t plan_bytes(int layers, grd_plan_options options) {
     return bytes;
 }
 
+// A GPU's products read only what is stored, so there it is two.
 static void a_fused_layer_stores_one_tensor_in_training_and_none_in_evaluation(void **state) {
     (void)state;
     const double tensor = sizeof(float) * 64 * 16 * 32 * 32;
     for (int training = 0; training < 2; training++) {
         const grd_plan_options options = {64, .training = training};
         assert_near((double)(plan_bytes(14, options) - plan_bytes(4, options)) / 10 / tensor,
-                    training, 0.05);
+                    training * (best_device().gpu ? 2 : 1), 0.05);
     }
 }
 
@@ -170,7 +171,9 @@ static void the_first_mistake_in_a_graph_is_reported(void **state) {
     grd_graph_free(graph);
 }
 
-int main(void) {
+// An argument picks tests by a pattern of their names.
+int main(int count, char **arguments) {
+    if (count > 1) cmocka_set_test_filter(arguments[1]);
     const struct CMUnitTest tests[] = {
         FAMILY(residual_blocks, 20),
         FAMILY(dense_layers, 8),

@@ -5,6 +5,8 @@
 #include <math.h>
 #include <unistd.h>
 
+enum { SKIPPED = 77 }; // the exit code that tells ctest so
+
 grd_error error;
 
 void assert_contains(const char *text, const char *words) {
@@ -31,14 +33,23 @@ double relative_error(const float *values, const double *reference, size_t count
     return difference == 0 ? 0 : sqrt(difference / norm);
 }
 
+// Set by ctest for the runs on a GPU.
+static void use_any_gpu(grd_device *device) {
+    if (!getenv("GRADUS_TEST_CUDA") || grd_device_use_cuda(device, &error)) return;
+    fprintf(stderr, "skipped: %s\n", error.message);
+    exit(SKIPPED);
+}
+
 bool device_for(int isa, int threads, grd_device *device) {
-    *device = (grd_device){(grd_isa)isa, threads, grd_isa_kernels((grd_isa)isa)};
-    return device->kernels != NULL;
+    *device = (grd_device){(grd_isa)isa, threads, grd_isa_kernels((grd_isa)isa), NULL};
+    use_any_gpu(device);
+    return device->gpu ? isa == GRD_PORTABLE : device->kernels != NULL;
 }
 
 grd_device best_device(void) {
     grd_device device;
     MUST(grd_device_open(&device, 2, &error));
+    use_any_gpu(&device);
     return device;
 }
 

@@ -44,7 +44,7 @@ void *allocate(size_t count, size_t size);
 // The norm of the error over the norm of the reference.
 double relative_error(const float *values, const double *reference, size_t count);
 
-// False if this CPU lacks the instruction set.
+// False if this CPU lacks the instruction set. With $GRADUS_TEST_CUDA, the only device is the GPU.
 bool device_for(int isa, int threads, grd_device *device);
 grd_device best_device(void);
 

@@ -128,11 +128,13 @@ typedef struct {
 
 static void compare(comparison *c, const char *what, const float *values, const double *expected,
                     size_t count) {
+    MUST(grd_device_check(c->device, &error));
     const double miss = relative_error(values, expected, count);
     if (!(miss <= tolerances[c->trial->family->precision]))
         FAIL("%s, seed %d, %s, %s, %s: %s is off by %.3g", c->trial->family->name, c->trial->seed,
-             grd_isa_name(c->device->isa), c->trial->start.training ? "training" : "evaluation",
-             c->unfused ? "unfused" : "fused", what, miss);
+             c->device->gpu ? "cuda" : grd_isa_name(c->device->isa),
+             c->trial->start.training ? "training" : "evaluation", c->unfused ? "unfused" : "fused",
+             what, miss);
     c->bits = crc32_z(c->bits, (const Bytef *)values, sizeof(float) * count);
 }
 
