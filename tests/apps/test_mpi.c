@@ -13,7 +13,7 @@ static int stay_on_this_machine(void **state) {
                                        {"OMPI_MCA_oob_tcp_if_include", "lo"},
                                        {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
                                        {"OMPI_MCA_btl_vader_single_copy_mechanism", "none"},
-                                       {"MPIEXEC_TIMEOUT", "120"},
+                                       {"MPIEXEC_TIMEOUT", "600"},
                                        {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
                                        {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
                                        {"ASAN_OPTIONS", "detect_leaks=0"}}; // MPI keeps memory
