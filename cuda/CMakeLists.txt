@@ -1,6 +1,6 @@
 # The back end for NVIDIA GPUs: host code in C, and kernels.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 80 90)
+  set(CMAKE_CUDA_ARCHITECTURES 80 90 CACHE STRING "The GPUs to compile for")
 endif()
 enable_language(CUDA)
 
