@@ -27,10 +27,13 @@ bool grd_config_data(const grd_config *config, grd_data_options *options, grd_er
 grd_dataset *grd_config_dataset(const grd_config *config, grd_error *error) {
     const char *data = grd_config_text(config, "data");
     grd_data_options options;
+    grd_device device; // a missing GPU is named before a long download
+    grd_precision precision;
     if (!data)
         grd_error_set(error, GRD_BAD_USAGE,
                       "--data is missing; name a dataset, as in --data cifar10, or a path");
-    return data && grd_config_data(config, &options, error)
+    return data && grd_config_device(config, &device, &precision, error) &&
+                   grd_config_data(config, &options, error)
                ? grd_dataset_open(data, &options, error)
                : NULL;
 }

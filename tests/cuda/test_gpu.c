@@ -7,14 +7,17 @@
 
 #include <signal.h>
 
-static void a_missing_gpu_is_named_before_anything_is_written(void **state) {
+static void a_missing_gpu_is_named_before_anything_is_fetched_or_written(void **state) {
     (void)state;
-    write_idx_samples("grey", false);
-    assert_int_equal(
-        shell("CUDA_VISIBLE_DEVICES= \"$gradus\" train --data grey --device cuda --out run"),
-        GRD_HAS_CUDA ? 1 : 2);
-    assert_contains(err, GRD_HAS_CUDA ? "driver" : "-DGRADUS_CUDA=ON");
-    assert_false(grd_exists("run"));
+    static const char *const commands[] = {
+        "CUDA_VISIBLE_DEVICES= \"$gradus\" train --data mnist --data-dir . --device cuda --out run",
+        "CUDA_VISIBLE_DEVICES= \"$gradus\" compare --data mnist --data-dir . --device cuda --out "
+        "run"};
+    for (int i = 0; i < GRD_COUNT(commands); i++) {
+        assert_int_equal(shell(commands[i]), GRD_HAS_CUDA ? 1 : 2);
+        assert_contains(err, GRD_HAS_CUDA ? "driver" : "-DGRADUS_CUDA=ON");
+        assert_false(grd_exists("run"));
+    }
 }
 
 static void it_makes_the_same_images(void **state) {
@@ -167,7 +170,7 @@ static void jobs_share_the_gpu_without_changing_a_bit(void **state) {
 int main(int count, char **arguments) {
     if (count > 1) cmocka_set_test_filter(arguments[1]);
     const struct CMUnitTest without[] = {
-        IN_SCRATCH_FOLDER(a_missing_gpu_is_named_before_anything_is_written)};
+        IN_SCRATCH_FOLDER(a_missing_gpu_is_named_before_anything_is_fetched_or_written)};
     const struct CMUnitTest with[] = {
         cmocka_unit_test(it_makes_the_same_images),
         IN_SCRATCH_FOLDER(every_family_of_models_follows_the_cpu),
