@@ -1,28 +1,34 @@
-cmake_minimum_required(VERSION 3.19)
+cmake_minimum_required(VERSION 4.4)
 project(gradus VERSION 0.3.0 LANGUAGES C
         DESCRIPTION "Trains neural networks on a CPU or GPU, to compare optimizers")
-string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} top_level)
+if(NOT (CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 16) AND
+   NOT (CMAKE_C_COMPILER_ID STREQUAL Clang AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 22))
+  message(FATAL_ERROR "Gradus needs GCC 16 or Clang 22, and ${CMAKE_C_COMPILER} is "
+          "${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}. Name another in $CC, with a new build folder.")
+endif()
 
-option(GRADUS_PROGRAM "Build the program, and install Gradus" ${top_level})
+option(GRADUS_PROGRAM "Build the program, and install Gradus" ${PROJECT_IS_TOP_LEVEL})
 option(GRADUS_CUDA "Build the back end for NVIDIA GPUs, which needs the CUDA toolkit and cuDNN" OFF)
 option(GRADUS_TESTS "Build the tests, which need cmocka" OFF)
 option(GRADUS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(GRADUS_FUZZ "Build the fuzz targets, which need Clang" OFF)
 option(GRADUS_WERROR "Treat warnings as errors" OFF)
 
-if(top_level AND NOT CMAKE_BUILD_TYPE)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
 endif()
-if(top_level)
+if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 endif()
-set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${GRADUS_WERROR})
 set(CMAKE_C_VISIBILITY_PRESET hidden) # but for what include/gradus/ declares
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 add_compile_definitions(_GNU_SOURCE GRD_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wpedantic $<$<BOOL:${GRADUS_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wpedantic)
 # Fast even within a project that names no build type. No assertion is in a hot loop.
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O3> -UNDEBUG)
 # The compiler may vectorise roots and choices, but never reorder or fuse arithmetic.
@@ -62,9 +68,9 @@ optional_feature(CURL libcurl libmd)
 
 add_compile_definitions(GRD_HAS_CUDA=$<BOOL:${GRADUS_CUDA}>)
 if(GRADUS_CUDA)
-  find_package(CUDAToolkit 12.3 REQUIRED)
+  find_package(CUDAToolkit 13.0 REQUIRED)
   find_path(GRD_CUDNN_INCLUDE cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
-  find_library(GRD_CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
+  find_library(GRD_CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_BIN_DIR}/../lib64 ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
   set(cuda_libraries ${GRD_CUDNN_LIBRARY} ${CUDA_cublasLt_LIBRARY} ${CUDA_cudart_LIBRARY})
   list(APPEND dependencies ${cuda_libraries})
   list(APPEND link_flags ${cuda_libraries})

@@ -29,10 +29,10 @@ static void layer_seconds(const grd_plan *plan, int layer, double seconds[2]) {
 static void print_profile(const grd_learner *learner, const grd_plan *plan) {
     printf("%-22s %-13s %11s %12s %8s %12s %8s\n", "layer", "op", "output", "forward ms", "GFLOP/s",
            "backward ms", "GFLOP/s");
-    double totals[2] = {0};
+    double totals[2] = {};
     grd_layer layer;
     for (int index = 0, products = 1; grd_graph_layer(learner->graph, index, &layer); index++) {
-        double seconds[2] = {0};
+        double seconds[2] = {};
         layer_seconds(plan, index, seconds);
         if (seconds[0] + seconds[1] == 0) continue;
         printf("%-22s %-13s %11s", layer.name, layer.op, grd_shape_text(layer.shape).text);
@@ -101,7 +101,7 @@ static void measure(const arguments *args, grd_learner *learner, grd_shape input
 
 static int bench(arguments *args, grd_error *error) {
     grd_config *config = &args->config;
-    grd_learner learner = {0};
+    grd_learner learner = {};
     grd_shape input;
     if (parse_shape(grd_spec_get(&args->own, "input"), &input, error) &&
         grd_config_set(config, "model", "resnet20", GRD_DEFAULT, error) &&
@@ -126,7 +126,7 @@ static const grd_option options[] = {
     {"update", GRD_SWITCH, "false", NULL, "time the optimizer's update alone"},
     {"profile", GRD_SWITCH, "false", NULL, "show the time of each layer and pass"},
     {"json", GRD_SWITCH, "false", NULL, "print the result as JSON"},
-    {0}};
+    {}};
 
 const command bench_command = {
     .kind = {"bench", "time whole training steps on random data", .options = options},

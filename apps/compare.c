@@ -69,7 +69,7 @@ static void suggest(const char *text, json_t *words) {
 static bool present(const arguments *args, grd_grid *grid, grd_error *error) {
     const char *const path = grid->folder.text;
     if (!grid->shard)
-        return make_report(&path, 1, &grid->folder, (presentation){0}, is_on(args, "json"), error);
+        return make_report(&path, 1, &grid->folder, (presentation){}, is_on(args, "json"), error);
     if (is_on(args, "json")) print_counts(grid, 0);
     suggest("This shard has ended. Once all have, make the table from their folder or folders",
             json_pack("[sss]", "gradus", "report", path));
@@ -146,8 +146,8 @@ static void note_oddities(const grd_grid *grid) {
 }
 
 static int lead(arguments *args, grd_place place, grd_hub *hub, grd_error *error) {
-    grd_grid grid = {0};
-    grd_queue queue = {0};
+    grd_grid grid = {};
+    grd_queue queue = {};
     double seconds = 0;
     int code = EXIT_SUCCESS;
     const bool planned = grd_grid_open(&grid, &args->config, place, error) &&
@@ -211,7 +211,7 @@ static const grd_option options[] = {
     {"dry-run", GRD_SWITCH, "false", NULL, "only count the runs, and estimate their time"},
     {"ranks", GRD_INTEGER, NULL, "[1, 1e6]",
      "with --dry-run: estimate for this many MPI ranks, each with the threads that it has here"},
-    {0}};
+    {}};
 
 const command compare_command = {
     .kind = {"compare",

@@ -40,7 +40,7 @@ static void offer_spec(cursor at, const grd_registry *registry) {
     char name[GRD_NAME_LENGTH] = "";
     grd_append(name, sizeof name, "%.*s", (int)(colon - at.tail), at.tail);
     const grd_kind *kind =
-        grd_find_kind(registry, past((cursor){name, name}, ",").tail, &(grd_error){0});
+        grd_find_kind(registry, past((cursor){name, name}, ",").tail, &(grd_error){});
     if (!kind) return;
     offer_keys(item, registry->common);
     offer_keys(item, kind->options);
@@ -82,8 +82,7 @@ static void offer_argument(const command *c, const char *previous, const char *w
     if (!is_value) offer_kinds((cursor){word, word}, c->words);
 }
 
-static int complete(arguments *args, grd_error *error) {
-    (void)error;
+static int complete(arguments *args, grd_error *) {
     char line[4 * GRD_SPEC_LENGTH] = "", *rest = line;
     grd_append(line, sizeof line, "%s", args->word_count ? args->words[0] : "");
     strsep(&rest, " "); // the program
@@ -93,7 +92,7 @@ static int complete(arguments *args, grd_error *error) {
         if (!*name) name = previous;
         word = strsep(&rest, " ");
     }
-    const grd_kind *kind = grd_find_kind(&commands, name, &(grd_error){0});
+    const grd_kind *kind = grd_find_kind(&commands, name, &(grd_error){});
     if (kind)
         offer_argument((const command *)kind, previous, word);
     else if (!*name || strcmp(name, "help") == 0)

@@ -49,7 +49,7 @@ bool save_contact_sheet(const grd_dataset *dataset, const char *path, grd_error 
     const size_t bytes = (size_t)3 * sheet.width * sheet.height;
     if (!(sheet.pixels = grd_alloc(bytes, 1, error))) return false;
     memset(sheet.pixels, UINT8_MAX, bytes);
-    int filled[SHEET_ROWS] = {0};
+    int filled[SHEET_ROWS] = {};
     bool saved = true;
     for (int i = 0; saved && i < dataset->train.count; i++) {
         const int row = dataset->train.labels[i];

@@ -185,7 +185,7 @@ static grd_dataset *open_data(grd_config *config, grd_error *error) {
 }
 
 static int eval(arguments *args, grd_error *error) {
-    grd_classifier classifier = {0};
+    grd_classifier classifier = {};
     grd_dataset *dataset = NULL;
     if (args->word_count == 0)
         grd_error_set(error, GRD_BAD_USAGE,
@@ -201,7 +201,7 @@ static int eval(arguments *args, grd_error *error) {
 }
 
 static const grd_option options[] = {
-    {"json", GRD_SWITCH, "false", NULL, "print the figures and the confusion matrix as JSON"}, {0}};
+    {"json", GRD_SWITCH, "false", NULL, "print the figures and the confusion matrix as JSON"}, {}};
 
 const command eval_command = {
     .kind = {"eval", "measure a trained model on test images, class by class", .options = options},

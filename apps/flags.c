@@ -13,12 +13,12 @@ static const grd_option help_option = {"help", GRD_SWITCH, NULL, NULL, "show thi
 static bool takes(const command *c, int index) {
     if (c->run_options)
         return grd_find_name("", grd_run_options[index].name, grd_word_at, c->run_options,
-                             &(grd_error){0}) >= 0;
+                             &(grd_error){}) >= 0;
     return c->takes_grid ? index != grd_option_index("resume") : index < grd_option_index("seeds");
 }
 
 flag_list flags_of(const command *c) {
-    flag_list flags = {0};
+    flag_list flags = {};
     for (int i = 0; grd_run_options[i].name; i++)
         if (takes(c, i)) flags.options[flags.count++] = &grd_run_options[i];
     flags.run_options = flags.count;
@@ -64,7 +64,7 @@ static bool take_flag(arguments *args, const flag_list *flags, int index, const 
 bool parse_flags(arguments *args, int argc, char **argv, grd_error *error) {
     const command *c = (const command *)args->own.kind;
     const flag_list flags = flags_of(c);
-    struct option table[MAX_FLAGS + 1] = {{0}};
+    struct option table[MAX_FLAGS + 1] = {};
     for (int i = 0; i < flags.count; i++)
         table[i] = (struct option){flags.options[i]->name,
                                    flags.options[i]->type == GRD_SWITCH ? no_argument

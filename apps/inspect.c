@@ -71,7 +71,7 @@ static void print_as_table(const findings *f) {
 static void inspect_dataset(const arguments *args, grd_dataset *dataset, grd_error *error) {
     findings f = {dataset, grd_alloc((size_t)dataset->classes, sizeof *f.counts, error),
                   .sheet = sheet_path(args)};
-    grd_subset all = {0};
+    grd_subset all = {};
     grd_device device;
     print_notes(dataset);
     note_held_out(dataset);
@@ -106,7 +106,7 @@ static int inspect(arguments *args, grd_error *error) {
 }
 
 static const grd_option options[] = {
-    {"json", GRD_SWITCH, "false", NULL, "print the figures as JSON"}, {0}};
+    {"json", GRD_SWITCH, "false", NULL, "print the figures as JSON"}, {}};
 
 const command inspect_command = {
     .kind = {"inspect", "show how a dataset is read, and draw a contact sheet", .options = options},

@@ -73,7 +73,7 @@ static int list(arguments *args, grd_error *error) {
 }
 
 static const grd_option options[] = {{"json", GRD_SWITCH, "false", NULL, "print the list as JSON"},
-                                     {0}};
+                                     {}};
 
 const command list_command = {
     .kind = {"list",

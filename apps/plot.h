@@ -2,7 +2,6 @@
 #ifndef GRADUS_PLOT_H
 #define GRADUS_PLOT_H
 
-#include <stdbool.h>
 #include <stdio.h>
 
 typedef struct {

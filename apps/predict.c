@@ -31,8 +31,7 @@ static bool add_files(predictor *p, const char *path, grd_error *error) {
     return added && (p->files.count > before || GRD_FAIL(error, "%s holds no images", path));
 }
 
-static void load(const void *context, int index, int thread) {
-    (void)thread;
+static void load(const void *context, int index, int) {
     const predictor *p = context;
     p->causes[index] =
         grd_picture_load(&p->files, &p->files.members[p->first + index], p->batch.shape,
@@ -96,7 +95,7 @@ static bool prepare(predictor *p, const arguments *args, grd_error *error) {
 }
 
 static int predict(arguments *args, grd_error *error) {
-    grd_classifier classifier = {0};
+    grd_classifier classifier = {};
     predictor p = {&classifier, .json = is_on(args, "json")};
     if (args->word_count < 2)
         grd_error_set(
@@ -118,7 +117,7 @@ static int predict(arguments *args, grd_error *error) {
 }
 
 static const grd_option options[] = {
-    {"json", GRD_SWITCH, "false", NULL, "print every class's probability and logit, as JSON"}, {0}};
+    {"json", GRD_SWITCH, "false", NULL, "print every class's probability and logit, as JSON"}, {}};
 
 const command predict_command = {
     .kind = {"predict", "classify image files with a trained model", .options = options},

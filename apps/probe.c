@@ -80,8 +80,8 @@ static int measure(const arguments *args, probe_record *record, grd_error *error
 }
 
 static int run_probe(arguments *args, grd_error *error) {
-    grd_run run = {0};
-    grd_probe probe = {0};
+    grd_run run = {};
+    grd_probe probe = {};
     probe_record record = {.probe = &probe, .beta = grd_number(&args->own, "beta")};
     int code = EXIT_SUCCESS;
     if (open_probe(args, &run, &probe, error) && open_record(&record, error))
@@ -97,7 +97,7 @@ static const grd_option options[] = {
     {"replicas", GRD_INTEGER, "64", "[2, 1024]", "independent streams of batches"},
     {"values", GRD_INTEGER, "32768", "[1, 1e6]", "how many of the gradient's values to follow"},
     {"json", GRD_SWITCH, "false", NULL, "print the summary as JSON"},
-    {0}};
+    {}};
 
 const command probe_command = {
     .kind = {"probe", "measure the bias and variance of momentum and SGDF along a training path",

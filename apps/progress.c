@@ -18,7 +18,7 @@ progress_bar start_bar(void) {
 }
 
 static int terminal_width(void) {
-    struct winsize size = {0};
+    struct winsize size = {};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
     return size.ws_col ? size.ws_col : 80;
 }

@@ -23,7 +23,7 @@ static int rebuild(arguments *args, grd_error *error) {
 }
 
 static const grd_option options[] = {{"json", GRD_SWITCH, "false", NULL, "print the table as JSON"},
-                                     {0}};
+                                     {}};
 
 const command report_command = {
     .kind = {"report", "make tables, plots and a page from run folders", .options = options},

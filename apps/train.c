@@ -94,7 +94,7 @@ static int report(const grd_run *run, json_t *summary, const char *folder, bool 
         return EXIT_DIVERGED;
     }
     fprintf(stderr, "gradus: interrupted after step %lld, and saved. To go on:\n  ", steps);
-    json_t *config = grd_config_json(run->config, &(grd_error){0});
+    json_t *config = grd_config_json(run->config, &(grd_error){});
     put_train_command(stderr, "--resume", folder, config, run->learner.device.gpu, put_plain);
     json_decref(config);
     return EXIT_SIGNALLED + caught_signal();
@@ -169,8 +169,8 @@ static int start(arguments *args, grd_run_folder *folder, grd_run *run, grd_erro
 }
 
 static int train(arguments *args, grd_error *error) {
-    grd_run run = {0};
-    grd_run_folder folder = {0};
+    grd_run run = {};
+    grd_run_folder folder = {};
     const int code = start(args, &folder, &run, error);
     grd_folder_close(&folder);
     grd_run_close(&run);
@@ -181,7 +181,7 @@ static const grd_option options[] = {
     {"json", GRD_SWITCH, "false", NULL, "print the summary as JSON"},
     {"dry-run", GRD_SWITCH, "false", NULL,
      "only show the layers, the memory needed and the estimated time"},
-    {0}};
+    {}};
 
 const command train_command = {
     .kind = {"train", "train a model, and record the run in a folder", .options = options},

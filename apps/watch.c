@@ -5,7 +5,7 @@
 #include <math.h>
 
 tally count_jobs(const grd_grid *grid) {
-    tally t = {0};
+    tally t = {};
     for (const grd_job *job = grid->jobs; job < grid->jobs + grid->job_count; job++) {
         if (job->foreign) continue;
         t.all++;

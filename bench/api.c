@@ -22,7 +22,7 @@ int main(int argc, char **argv) {
                      &(grd_learner_options){argv[2], .loader = loader, .steps = steps}, &error)
                : NULL;
     bool done = learner;
-    grd_score score = {0};
+    grd_score score = {};
     const double start = now();
     grd_batch batch;
     for (int64_t step = 0; done && step < steps; step++) {

@@ -55,8 +55,7 @@ static descriptor describe(pool *p, cudnnBackendDescriptorType_t type,
 #define DESCRIBE(pool, type, ...)                                                                  \
     describe(pool, CUDNN_BACKEND_##type##_DESCRIPTOR,                                              \
              (const attribute[]){__VA_ARGS__, {.values = NULL}})
-#define ONE(name, type, address)                                                                   \
-    { CUDNN_ATTR_##name, CUDNN_TYPE_##type, 1, address }
+#define ONE(name, type, address) {CUDNN_ATTR_##name, CUDNN_TYPE_##type, 1, address}
 #define NUMBERS(name, count, ...)                                                                  \
     {                                                                                              \
         CUDNN_ATTR_##name, CUDNN_TYPE_INT64, count, (const int64_t[]) { __VA_ARGS__ }              \
@@ -81,7 +80,7 @@ static descriptor describe_tensor(pool *p, int which, bool narrow, int64_t count
         ONE(OPERATION_CONVOLUTION_##pass##_##y, BACKEND_DESCRIPTOR, &output),                      \
         ONE(OPERATION_CONVOLUTION_##pass##_CONV_DESC, BACKEND_DESCRIPTOR, &window),                \
         ONE(OPERATION_CONVOLUTION_##pass##_ALPHA, FLOAT, &(float){1}),                             \
-        ONE(OPERATION_CONVOLUTION_##pass##_BETA, FLOAT, &(float){0})
+        ONE(OPERATION_CONVOLUTION_##pass##_BETA, FLOAT, &(float){})
 
 static descriptor describe_operation(pool *p, const grd_conv *c, grd_conv_pass pass) {
     descriptor input =

@@ -89,7 +89,7 @@ static void add_to_diagonal(float *matrix, int side, float value) {
 }
 
 static double norm(const float *values, size_t count) {
-    double parts[GRD_SQUARE_PARTS] = {0}, sum = 0;
+    double parts[GRD_SQUARE_PARTS] = {}, sum = 0;
     GRD_LOCKED {
         grd_launch_squares(grd_cuda.main.stream, grd_on_gpu(values), count, squares);
         grd_cuda_ok(cudaMemcpyAsync(parts, squares, sizeof parts, cudaMemcpyDeviceToHost,

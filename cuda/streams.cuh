@@ -9,15 +9,10 @@
 
 // Which terms a source has, and which a sink has. A kernel that knows them as it is compiled has no
 // branches, and so can begin all its loads at once.
-enum : unsigned { DATA = 1, SCALE = 2, OTHER = 4, OTHER_SCALE = 8, OTHER_SHIFT = 16, GELU = 32 };
+constexpr unsigned DATA = 1, SCALE = 2, OTHER = 4, OTHER_SCALE = 8, OTHER_SHIFT = 16, GELU = 32;
 constexpr unsigned SOURCE_BITS = 6, SOURCE_TERMS = (1 << SOURCE_BITS) - 1;
-enum : unsigned {
-    STORES = 1 << 18,
-    BIAS = 1 << 19,
-    SCALES = 1 << 20,
-    SUMS = 1 << 21,
-    AGAINST = 1 << 22
-};
+constexpr unsigned STORES = 1 << 18, BIAS = 1 << 19, SCALES = 1 << 20, SUMS = 1 << 21,
+                   AGAINST = 1 << 22;
 constexpr unsigned addend(unsigned terms) { return terms << SOURCE_BITS; }
 constexpr unsigned gate(unsigned terms) { return terms << 2 * SOURCE_BITS; }
 

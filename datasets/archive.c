@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool sniff(gzFile file, void *context, grd_error *error) {
-    (void)error;
+static bool sniff(gzFile file, void *context, grd_error *) {
     char head[262] = "";
     gzread(file, head, sizeof head);
     *(bool *)context = memcmp(head, "PK\3\4", 4) == 0 || memcmp(head + 257, "ustar", 5) == 0 ||
@@ -22,7 +21,7 @@ static bool sniff(gzFile file, void *context, grd_error *error) {
 
 bool grd_is_archive(const grd_tree *tree, const grd_member *member) {
     bool is_archive = false;
-    grd_member_read(tree, member, sniff, &is_archive, &(grd_error){0});
+    grd_member_read(tree, member, sniff, &is_archive, &(grd_error){});
     return is_archive && !grd_has_suffix(member->path, ".xlsx .docx .pptx .ods .odt .pt .pth");
 }
 
@@ -93,7 +92,7 @@ static bool read_members(grd_tree *tree, struct archive *archive, const char *ou
         for (const char *at = path.text + strlen(outer); *at; at += 1 + strcspn(at + 1, "/"))
             litter |= grd_is_litter(at + 1, strcspn(at + 1, "/"));
         if (litter) continue;
-        grd_bytes bytes = {0};
+        grd_bytes bytes = {};
         if (link ? !copy_link(tree, path_for(outer, link).text, room, &bytes, error)
                  : !read_member(archive, (size_t)archive_entry_size(entry), room, &bytes, error)) {
             free(bytes.data);

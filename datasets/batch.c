@@ -77,8 +77,7 @@ static grd_placement place(const grd_batch *batch, int i) {
     return grd_place_image(batch->augmentation, batch->images->shape, index_at(batch, i));
 }
 
-static void fill_some(const void *context, int task, int thread) {
-    (void)thread;
+static void fill_some(const void *context, int task, int) {
     const fill_job *job = context;
     const grd_batch *batch = &job->batch;
     const size_t size = grd_shape_size(job->shape);

@@ -16,7 +16,7 @@ typedef struct {
 } variant;
 
 #define BATCHES                                                                                    \
-    { "test_batch", "data_batch_1", "data_batch_2", "data_batch_3", "data_batch_4", "data_batch_5" }
+    {"test_batch", "data_batch_1", "data_batch_2", "data_batch_3", "data_batch_4", "data_batch_5"}
 static const variant variants[] = {{10, ".bin", BATCHES},
                                    {100, ".bin", {"test", "train"}},
                                    {10, "", BATCHES},
@@ -136,7 +136,7 @@ static const char *label_key(const reading *r, bool names) {
 static bool read_pickle(gzFile file, void *context, grd_error *error) {
     const reading *r = context;
     const int first = r->images ? r->images->count : 0;
-    grd_bytes pickle = {0};
+    grd_bytes pickle = {};
     int labels = 0;
     const bool read = grd_read_bytes(file, &pickle, error) &&
                       (!r->images || take_values(r, pickle, "data", first, &labels, error)) &&

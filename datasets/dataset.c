@@ -106,7 +106,7 @@ static bool list_files(grd_tree *tree, const char *path, const char *part, grd_e
 
 bool grd_holds_data(const char *path) {
     grd_tree tree = {.count = 0};
-    bool holds = grd_tree_list(&tree, path, 3, &(grd_error){0}) && choose(&tree, true).format;
+    bool holds = grd_tree_list(&tree, path, 3, &(grd_error){}) && choose(&tree, true).format;
     for (int i = 0; !holds && i < tree.count; i++) holds = is_archive(&tree, &tree.members[i]);
     grd_tree_free(&tree);
     return holds;
@@ -160,7 +160,7 @@ static bool locate(const char *what, const grd_data_options *options, const grd_
                    grd_path *path, grd_error *error) {
     const bool here = grd_exists(what);
     grd_data_options looking = *options;
-    grd_error by_name = {0};
+    grd_error by_name = {};
     *known = strpbrk(what, "/.") ? NULL
                                  : (const grd_known *)grd_find_kind(&grd_datasets, what, &by_name);
     looking.fetches &= *known && !grd_holds_data(what);

@@ -73,8 +73,7 @@ typedef struct {
     atomic_bool *failed;
 } fit_job;
 
-static void fit_one(const void *context, int index, int thread) {
-    (void)thread;
+static void fit_one(const void *context, int index, int) {
     const fit_job *job = context;
     if (!grd_fit_image(job->from->pixels + grd_shape_size(job->from->shape) * index,
                        job->from->shape, job->to->pixels + grd_shape_size(job->to->shape) * index,

@@ -103,8 +103,7 @@ static bool leave_out_unlabelled(const album *a, grd_error *error) {
     return listed;
 }
 
-static void measure(const void *context, int index, int thread) {
-    (void)thread;
+static void measure(const void *context, int index, int) {
     const album *a = context;
     picture *p = &a->pictures[index];
     p->cause = grd_picture_measure(a->loading->tree, p->member, &p->shape);
@@ -116,7 +115,7 @@ static bool is_usable(const picture *p) { return p->part != GRD_NO_PART && !p->c
 static grd_shape choose_shape(const album *a) {
     const grd_shape asked = a->loading->options->shape;
     grd_shape shape = {1, 0, 0};
-    int sides[USUAL_SIDE + 1] = {0}, count = 0, side = 1;
+    int sides[USUAL_SIDE + 1] = {}, count = 0, side = 1;
     bool mixed = false;
     for (const picture *p = a->pictures; p < a->pictures + a->count; p++) {
         if (!is_usable(p)) continue;
@@ -137,15 +136,14 @@ static grd_shape choose_shape(const album *a) {
     return (grd_shape){shape.channels, side, side};
 }
 
-static void decode(const void *context, int index, int thread) {
-    (void)thread;
+static void decode(const void *context, int index, int) {
     const album *a = context;
     picture *p = &a->pictures[index];
     if (is_usable(p)) p->cause = grd_picture_load(a->loading->tree, p->member, a->shape, p->pixels);
 }
 
 static bool make_room(const album *a, grd_error *error) {
-    size_t counts[GRD_NO_PART + 1] = {0}, all = 0;
+    size_t counts[GRD_NO_PART + 1] = {}, all = 0;
     for (const picture *p = a->pictures; p < a->pictures + a->count; p++)
         counts[p->part] += is_usable(p);
     for (int part = 0; part < GRD_NO_PART; part++) all += counts[part];
@@ -235,8 +233,7 @@ static bool fill(album *a, const grd_device *device, json_t *seen, grd_error *er
            grd_fit_dataset(dataset, &grey, error);
 }
 
-static bool load(const grd_loading *loading, const grd_member *first, grd_error *error) {
-    (void)first;
+static bool load(const grd_loading *loading, const grd_member *, grd_error *error) {
     album a = {loading,
                .pictures = grd_alloc((size_t)loading->tree->count, sizeof(picture), error)};
     json_t *seen = json_object();

@@ -76,7 +76,7 @@ static bool read_end(gzFile file, grd_error *error) {
 // Memory grows with what the file delivers, whatever its header promises.
 static bool read_images(gzFile file, void *context, grd_error *error) {
     grd_images *images = context;
-    uint32_t dims[IMAGE_RANK] = {0};
+    uint32_t dims[IMAGE_RANK] = {};
     if (!read_header(file, IMAGE_RANK, dims, error)) return false;
     images->shape = (grd_shape){1, (int)dims[1], (int)dims[2]};
     const size_t size = grd_shape_size(images->shape);
@@ -96,7 +96,7 @@ static bool read_images(gzFile file, void *context, grd_error *error) {
 
 static bool read_labels(gzFile file, void *context, grd_error *error) {
     const grd_images *images = context;
-    uint32_t dims[IMAGE_RANK] = {0};
+    uint32_t dims[IMAGE_RANK] = {};
     if (!read_header(file, LABEL_RANK, dims, error)) return false;
     if (dims[0] != (uint32_t)images->count)
         return GRD_FAIL(error, "it has %u labels for %d images", dims[0], images->count);

@@ -68,7 +68,7 @@ static int data_folders(const char *given, grd_path roots[MAX_ROOTS]) {
 static bool fetch_into(const grd_known *known, const grd_path *roots, int count,
                        const grd_data_options *options, grd_path *path, grd_error *error) {
     int root = 0;
-    while (root < count - 2 && (!grd_make_folders(roots[root].text, &(grd_error){0}) ||
+    while (root < count - 2 && (!grd_make_folders(roots[root].text, &(grd_error){}) ||
                                 access(roots[root].text, W_OK) != 0))
         root++;
     *path = grd_path_join(roots[root].text, known->places[0]);

@@ -76,7 +76,7 @@ static double number_at(const array *a, size_t index) {
         uint64_t bits;
         float single;
         double wide;
-    } value = {0};
+    } value = {};
     for (int i = 0; i < a->width; i++)
         value.bits = value.bits << 8 | bytes[a->big_endian ? i : a->width - 1 - i];
     if (a->kind == 'f')

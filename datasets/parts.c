@@ -72,7 +72,7 @@ static void gather(grd_images *to, const grd_subset *subset) {
 static bool hold_out(grd_dataset *dataset, grd_error *error) {
     const int all = dataset->train.count,
               count = grd_max(grd_cut(all, 100, HELD_OUT_PERCENT), all > 1);
-    grd_subset taken = {0}, rest = {0};
+    grd_subset taken = {}, rest = {};
     dataset->test.shape = dataset->train.shape;
     const bool held = grd_subset_all(&rest, &dataset->train, error) &&
                       grd_subset_take(&taken, &rest, count, grd_key_for(0, "test part"), error) &&

@@ -48,6 +48,6 @@ grd_placement grd_place_image(const grd_augmentation *a, grd_shape shape, int in
                            draw_shift(a, key, DRAW_RIGHT),
                            a->reflected_crop,
                            is_mirrored(a, index, key),
-                           a->resized_crop ? draw_window(key, shape) : (grd_window){0},
-                           a->cutout ? draw_hole(key, shape) : (grd_window){0}};
+                           a->resized_crop ? draw_window(key, shape) : (grd_window){},
+                           a->cutout ? draw_hole(key, shape) : (grd_window){}};
 }

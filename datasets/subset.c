@@ -19,7 +19,7 @@ bool grd_subset_all(grd_subset *subset, const grd_images *images, grd_error *err
 
 void grd_subset_free(grd_subset *subset) {
     free(subset->indices);
-    *subset = (grd_subset){0};
+    *subset = (grd_subset){};
 }
 
 bool grd_subset_take(grd_subset *taken, grd_subset *rest, int count, grd_key key,
@@ -71,8 +71,7 @@ static void add_bytes(totals *t, const uint8_t *bytes, int count) {
     }
 }
 
-static void measure_part(const void *context, int part, int thread) {
-    (void)thread;
+static void measure_part(const void *context, int part, int) {
     const measure_job *job = context;
     const grd_subset *subset = job->subset;
     const grd_shape shape = subset->images->shape;
@@ -89,7 +88,7 @@ grd_normalisation grd_subset_measure(const grd_device *device, const grd_subset 
     grd_parallel(device, PARTS, measure_part, &(measure_job){subset, parts});
     const grd_shape shape = subset->images->shape;
     const double n = (double)subset->count * shape.height * shape.width;
-    grd_normalisation result = {{0}, {0}};
+    grd_normalisation result = {{0}, {}};
     for (int c = 0; c < shape.channels; c++) {
         double sum = 0, squares = 0;
         for (int part = 0; part < PARTS; part++) {

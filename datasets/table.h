@@ -12,7 +12,7 @@ typedef struct {
     double number; // NaN if it is none
 } grd_field;
 
-// Start from {0}, and free it whatever fails.
+// Start from {}, and free it whatever fails.
 typedef struct {
     grd_bytes file;
     char delimiter;

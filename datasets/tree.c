@@ -149,8 +149,8 @@ bool grd_has_suffix(const char *path, const char *suffixes) {
 static gzFile open_bytes(const grd_member *member) {
     const int descriptor = memfd_create("member", MFD_CLOEXEC);
     size_t done = 0;
-    for (ssize_t count = 1;
-         descriptor >= 0 && count > 0 && done<member->size; done += count> 0 ? count : 0)
+    for (ssize_t count = 1; descriptor >= 0 && count > 0 && done < member->size;
+         done += count > 0 ? count : 0)
         count = pwrite(descriptor, member->bytes + done, member->size - done, (off_t)done);
     gzFile file = descriptor >= 0 && done == member->size ? gzdopen(descriptor, "rb") : NULL;
     if (!file && descriptor >= 0) close(descriptor);

@@ -18,7 +18,7 @@ typedef struct {
     size_t size;    // of those
 } grd_member;
 
-// Start from {0}, and free it whatever fails. Hidden files and other litter are left out.
+// Start from {}, and free it whatever fails. Hidden files and other litter are left out.
 typedef struct {
     grd_path root;
     grd_member *members; // sorted by path, folder by folder
@@ -56,7 +56,7 @@ bool grd_member_read(const grd_tree *tree, const grd_member *member, grd_reader 
 bool grd_read_exactly(gzFile file, void *bytes, size_t count, grd_error *error);
 bool grd_check_stream(gzFile file, grd_error *error); // also that it is no gzip bomb
 
-// All that is left, with a zero after it. Start from {0}, and free the data even if it fails.
+// All that is left, with a zero after it. Start from {}, and free the data even if it fails.
 typedef struct {
     uint8_t *data;
     size_t size;

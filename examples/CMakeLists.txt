@@ -1,6 +1,7 @@
 # Builds the examples against an installed Gradus: cmake -S examples -B build && cmake --build build
-cmake_minimum_required(VERSION 3.19)
+cmake_minimum_required(VERSION 4.4)
 project(gradus_examples LANGUAGES C)
+set(CMAKE_C_STANDARD 23)
 
 if(NOT TARGET gradus::gradus)
   find_package(gradus 0.2 REQUIRED)

@@ -13,18 +13,15 @@ static grd_init normal(double variance) {
     return (grd_init){grd_random_normal, .scale = (float)sqrt(variance)};
 }
 
-grd_layer_init grd_init_uniform(double fan_in, double fan_out) {
-    (void)fan_out;
+grd_layer_init grd_init_uniform(double fan_in, double) {
     return (grd_layer_init){uniform(fan_in), uniform(fan_in)};
 }
 
-grd_layer_init grd_init_he(double fan_in, double fan_out) {
-    (void)fan_out;
+grd_layer_init grd_init_he(double fan_in, double) {
     return (grd_layer_init){normal(2 / fan_in), uniform(fan_in)};
 }
 
-grd_layer_init grd_init_he_fan_out(double fan_in, double fan_out) {
-    (void)fan_in;
+grd_layer_init grd_init_he_fan_out(double, double fan_out) {
     return (grd_layer_init){.weight = normal(2 / fan_out)};
 }
 

@@ -17,7 +17,7 @@ static void take_moments(const grd_param *filters, const grd_samples *samples, i
     const int tall = filters->dims[2], run = n / tall;
     const int rows = s.height - tall + 1, columns = s.width - filters->dims[3] + 1;
     const double share = 1 / ((double)samples->count * rows * columns);
-    double patch[LARGEST_PATCH] = {0};
+    double patch[LARGEST_PATCH] = {};
     for (size_t image = 0; image < (size_t)samples->count; image++)
         for (int at = 0; at < rows * columns; at++) {
             const float *corner = samples->values + grd_shape_size(s) * image +

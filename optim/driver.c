@@ -25,8 +25,7 @@ typedef struct {
     const void *constants;
 } host_sweep;
 
-static void sweep_slices(const void *context, int index, int thread) {
-    (void)thread;
+static void sweep_slices(const void *context, int index, int) {
     const host_sweep *sweep = context;
     const int end = grd_min(sweep->job->count, (index + 1) * SLICES_PER_TASK);
     for (int i = index * SLICES_PER_TASK; i < end; i++) {

@@ -65,7 +65,7 @@ int grd_optimizer_floats(const grd_optimizer_options *options) {
 static bool allocate(grd_optimizer *o, const grd_graph *graph, grd_error *error) {
     const grd_gpu *gpu = o->device.gpu;
     const char *purpose = "the optimizer";
-    size_t states = 0, workspace = 0, slices[GRD_MAX_GROUPS + 1] = {0};
+    size_t states = 0, workspace = 0, slices[GRD_MAX_GROUPS + 1] = {};
     for (const grd_param *param = grd_graph_params(graph); param; param = param->next) {
         if (!grd_param_trains(param)) continue;
         const grd_driver *driver = driver_for(o, param);

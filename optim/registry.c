@@ -31,6 +31,6 @@ static const grd_option common[] = {
     {"lr-range", GRD_REAL | GRD_LIST, NULL, "(0, inf)",
      "the ends of the rates that --tune tries; by default lr / 10 and lr * 10"},
     {"schedule", GRD_TEXT, NULL, NULL, "this optimizer's schedule, in place of the run's"},
-    {0}};
+    {}};
 
 const grd_registry grd_optimizers = {"optimizer", rule_at, common};

@@ -39,8 +39,7 @@ static double linear(const grd_schedule *schedule, double step, double progress)
     return 1 - progress;
 }
 
-static double stairs(const grd_schedule *schedule, double step, double progress) {
-    (void)progress;
+static double stairs(const grd_schedule *schedule, double step, double) {
     const grd_value *at = &grd_spec_get(&schedule->spec, "at")->value;
     double factor = 1;
     for (int i = 0; i < at->count; i++)
@@ -51,7 +50,7 @@ static double stairs(const grd_schedule *schedule, double step, double progress)
 static const grd_option stairs_options[] = {
     {"at", GRD_MOMENT | GRD_LIST, "50%/75%", NULL, "where the rate drops"},
     {"factor", GRD_REAL, "0.1", "(0, inf)", "what each drop multiplies it by"},
-    {0}};
+    {}};
 
 static const shape shapes[] = {
     {{.name = "constant", .help = "the same rate throughout"}, constant},
@@ -68,7 +67,7 @@ static const grd_option common[] = {
     {"warmup", GRD_MOMENT, "0", NULL, "how long the rate first rises from zero"},
     {"end", GRD_MOMENT, NULL, NULL,
      "where the schedule ends, before the run does; the rate is zero from there on"},
-    {0}};
+    {}};
 
 const grd_registry grd_schedules = {"schedule", shape_at, common};
 

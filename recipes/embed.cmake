@@ -6,10 +6,9 @@ foreach(recipe ${recipes})
   get_filename_component(name ${recipe} NAME_WE)
   file(READ ${recipe} json)
   string(JSON about GET "${json}" about)
-  file(READ ${recipe} bytes HEX)
-  string(REGEX REPLACE ".." "0x\\0," bytes ${bytes})
-  string(APPEND rows "{{.name = \"${name}\", .help = \"${about}\"}, (const unsigned char[]){${bytes}0}},\n")
+  string(APPEND rows "{{.name = \"${name}\", .help = \"${about}\"}, (const unsigned char[]){\n"
+                     "#embed \"${recipe}\"\n, 0}},\n")
 endforeach()
 set(embedded_recipes ${CMAKE_CURRENT_BINARY_DIR}/recipes.c)
 file(CONFIGURE OUTPUT ${embedded_recipes} @ONLY CONTENT
-     "#include \"train/recipe.h\"\nconst grd_recipe grd_shipped_recipes[] = {\n@rows@{.json = NULL}};\n")
+     "#include \"train/recipe.h\"\nconst grd_recipe grd_shipped_recipes[] = {\n@rows@{}};\n")

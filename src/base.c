@@ -65,7 +65,7 @@ bool grd_pages_alloc(grd_pages *pages, size_t bytes, const char *purpose, grd_er
 void grd_pages_free(grd_pages *pages) {
     if (pages->gpu) pages->gpu->unmirror(pages->data);
     if (pages->data) munmap(pages->data, pages->bytes);
-    *pages = (grd_pages){0};
+    *pages = (grd_pages){};
 }
 
 float grd_from_half(uint16_t bits) {

@@ -22,26 +22,23 @@ static size_t start_of(const flat_job *job, int part) {
     return job->count * part / parts_of(job->count);
 }
 
-static void set_part(const void *context, int part, int thread) {
-    (void)thread;
+static void set_part(const void *context, int part, int) {
     const flat_job job = *(const flat_job *)context;
     for (size_t i = start_of(&job, part), end = start_of(&job, part + 1); i < end; i++)
         job.to[i] = job.factor * job.from[i];
 }
 
-static void add_part(const void *context, int part, int thread) {
-    (void)thread;
+static void add_part(const void *context, int part, int) {
     const flat_job job = *(const flat_job *)context;
     for (size_t i = start_of(&job, part), end = start_of(&job, part + 1); i < end; i++)
         job.to[i] += job.factor * job.from[i];
 }
 
-static void square_part(const void *context, int part, int thread) {
-    (void)thread;
+static void square_part(const void *context, int part, int) {
     const flat_job job = *(const flat_job *)context;
     const float *x = job.from + start_of(&job, part), *const end =
                                                           job.from + start_of(&job, part + 1);
-    double ways[WAYS] = {0}, sum = 0;
+    double ways[WAYS] = {}, sum = 0;
     for (; end - x >= WAYS; x += WAYS)
         for (int j = 0; j < WAYS; j++) ways[j] += (double)x[j] * x[j];
     for (; x < end; x++) sum += (double)*x * *x;
@@ -81,7 +78,7 @@ void grd_add_to_diagonal(const grd_device *device, float *matrix, int side, floa
 
 double grd_flat_norm(const grd_device *device, const float *values, size_t count) {
     if (device->gpu) return device->gpu->norm(values, count);
-    double squares[GRD_PARTS] = {0}, sum = 0;
+    double squares[GRD_PARTS] = {}, sum = 0;
     grd_parallel(device, parts_of(count), square_part,
                  &(flat_job){values, count, .squares = squares});
     for (int part = 0; part < GRD_PARTS; part++) sum += squares[part];

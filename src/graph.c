@@ -176,8 +176,7 @@ typedef struct {
     grd_key key;
 } draw_job;
 
-static void draw_part(const void *context, int part, int thread) {
-    (void)thread;
+static void draw_part(const void *context, int part, int) {
     const draw_job *job = context;
     const grd_init init = job->param->init;
     const int size = (int)job->param->size, end = grd_cut(size, GRD_PARTS, part + 1);

@@ -14,7 +14,7 @@ typedef struct {
 } folded;
 
 static folded fold(const char *name) {
-    folded result = {0};
+    folded result = {};
     for (; *name && result.length < LONGEST_NAME; name++)
         if (*name != '-' && *name != '_')
             result.letters[result.length++] = (char)tolower((unsigned char)*name);
@@ -28,7 +28,7 @@ bool grd_names_match(const char *a, const char *b) {
 
 // Insertions, deletions, replacements and swaps of neighbours that turn a into b.
 static int edit_distance(const folded *a, const folded *b) {
-    int cost[LONGEST_NAME + 1][LONGEST_NAME + 1] = {{0}};
+    int cost[LONGEST_NAME + 1][LONGEST_NAME + 1] = {};
     for (int i = 0; i <= a->length; i++) cost[i][0] = i;
     for (int j = 0; j <= b->length; j++) cost[0][j] = j;
     for (int i = 1; i <= a->length; i++)

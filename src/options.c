@@ -17,7 +17,7 @@ static bool in_range(const char *range, double number) {
 
 static bool parse_choice(const char *choices, const char *item, double *number, grd_error *error) {
     char copy[256] = "", *rest = copy;
-    const char *words[MAX_CHOICES + 1] = {0};
+    const char *words[MAX_CHOICES + 1] = {};
     grd_append(copy, sizeof copy, "%s", choices);
     for (int i = 0; rest && i < MAX_CHOICES; i++) words[i] = strsep(&rest, "|");
     *number = grd_find_name("value", item, grd_word_at, words, error);
@@ -85,7 +85,7 @@ static bool parse_items(const grd_option *option, const char *text, grd_value *v
 
 bool grd_option_parse(const grd_option *option, const char *text, grd_value *value,
                       grd_error *error) {
-    *value = (grd_value){0};
+    *value = (grd_value){};
     return parse_items(option, text, value, error) ||
            GRD_REFUSE(error, "%s: %s", option->name, error->message);
 }

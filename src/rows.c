@@ -92,10 +92,9 @@ typedef struct {
     int pixels, parts;
 } copy_job;
 
-static void copy_part(const void *context, int part, int thread) {
-    (void)thread;
+static void copy_part(const void *context, int part, int) {
     const copy_job *job = context;
-    _Alignas(64) float values[COPY_FLOATS];
+    alignas(64) float values[COPY_FLOATS];
     const int channels = grd_min(job->source->channels - job->from, job->sink->channels - job->to);
     const int pitch = grd_min(grd_round_up(channels, GRD_LINE), COPY_FLOATS);
     const int end = grd_cut(job->pixels, job->parts, part + 1), most = COPY_FLOATS / pitch;

@@ -5,7 +5,7 @@
 
 #include "src/safetensors.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are stored as they are held");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are stored as they are held");
 
 // How a sealed file's header begins.
 #define BEFORE_SEAL "{\"__metadata__\":{\"format\":\"pt\",\"crc32\":\""

@@ -32,7 +32,7 @@ static float float_at(stored tensor, size_t index) {
         double wide;
         float single;
         uint16_t halves[2];
-    } value = {0};
+    } value = {};
     if (tensor.type == F32) {
         memcpy(&value, tensor.data + index * sizeof(float), sizeof(float));
         return value.single;
@@ -123,7 +123,7 @@ static bool check_tensors(const grd_tensor_file *file, const grd_param *tensors,
 
 static void copy_tensors(const grd_tensor_file *file, grd_param *tensors) {
     for (grd_param *param = tensors; param; param = param->next) {
-        const stored data = locate(file, param, &(grd_error){0});
+        const stored data = locate(file, param, &(grd_error){});
         for (size_t i = 0; data.data && i < param->size; i++)
             param->value[grd_param_position(param, i)] = float_at(data, i);
         if (is_counter(param) && !(data.data && *param->value >= 0 && *param->value <= 0x1p31F))
@@ -168,7 +168,7 @@ static bool map_file(grd_tensor_file *file, int descriptor, grd_error *error) {
 }
 
 bool grd_tensor_file_open(grd_tensor_file *file, const char *path, grd_error *error) {
-    *file = (grd_tensor_file){0};
+    *file = (grd_tensor_file){};
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     const bool mapped = map_file(file, descriptor, error);
     if (descriptor >= 0) close(descriptor);
@@ -178,7 +178,7 @@ bool grd_tensor_file_open(grd_tensor_file *file, const char *path, grd_error *er
 void grd_tensor_file_close(grd_tensor_file *file) {
     json_decref(file->header);
     if (file->bytes) munmap((void *)file->bytes, file->size);
-    *file = (grd_tensor_file){0};
+    *file = (grd_tensor_file){};
 }
 
 const char *grd_tensor_file_note(const grd_tensor_file *file, const char *key) {

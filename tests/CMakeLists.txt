@@ -49,5 +49,11 @@ endif()
 enable_language(CXX)
 add_executable(test_cplusplus train/test_cplusplus.cpp)
 target_link_libraries(test_cplusplus gradus_shared)
-set_target_properties(test_cplusplus PROPERTIES CXX_STANDARD 11 CXX_EXTENSIONS OFF)
+set_target_properties(test_cplusplus PROPERTIES CXX_STANDARD 23 CXX_EXTENSIONS OFF
+                                                CXX_SCAN_FOR_MODULES OFF)
 add_test(NAME test_cplusplus COMMAND test_cplusplus)
+
+# Users' programs may be older than the library.
+add_library(old_programs OBJECT ../examples/custom_optimizer.c train/test_cplusplus.cpp)
+set_target_properties(old_programs PROPERTIES C_STANDARD 11 CXX_STANDARD 11 CXX_EXTENSIONS OFF
+                                              EXPORT_COMPILE_COMMANDS OFF)

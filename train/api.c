@@ -153,7 +153,7 @@ static bool set_input(grd_classifier *c, grd_config *config, const grd_classifie
 grd_classifier *grd_classifier_open(const char *path, const grd_classifier_options *options,
                                     grd_error *error) {
     const grd_classifier_options defaults = {.model = NULL}, *o = options ? options : &defaults;
-    grd_config config = {0};
+    grd_config config = {};
     grd_classifier *c = grd_alloc(1, sizeof *c, error);
     const bool opened = c && set_network(&config, o->model, o->network, o->context, error) &&
                         set_device(&config, o->device, o->threads, o->precision, error) &&

@@ -41,7 +41,7 @@ static grd_param *list_tensors(const grd_learner *learner, grd_error *error) {
         of(p)->images, "lr", of(p)->lr, "train", SCORE_FIELDS(of, (p)->train), "validation",       \
         SCORE_FIELDS(of, (p)->validation), "test", SCORE_FIELDS(of, (p)->test), "epoch_seconds",   \
         of(p)->epoch_seconds, "train_seconds", of(p)->train_seconds
-_Static_assert(sizeof(json_int_t) == sizeof(int64_t), "the counts are packed as they are");
+static_assert(sizeof(json_int_t) == sizeof(int64_t), "the counts are packed as they are");
 
 bool grd_checkpoint_save(const char *path, const grd_run *run, const grd_progress *progress,
                          grd_error *error) {
@@ -114,7 +114,7 @@ static bool open_whole(grd_tensor_file *file, const char *path, grd_error *error
 
 bool grd_checkpoint_load(const char *path, grd_run *run, grd_progress *progress, grd_error *error) {
     grd_learner *learner = &run->learner;
-    grd_tensor_file file = {0};
+    grd_tensor_file file = {};
     grd_param *tensors = list_tensors(learner, error);
     const bool loaded = tensors && open_whole(&file, path, error) && check_run(&file, run, error) &&
                         read_progress(&file, run, progress, error) &&
@@ -128,7 +128,7 @@ bool grd_checkpoint_load(const char *path, grd_run *run, grd_progress *progress,
 }
 
 bool grd_checkpoint_fingerprints(const char *path, json_t **fingerprints, grd_error *error) {
-    grd_tensor_file file = {0};
+    grd_tensor_file file = {};
     grd_error problem = {GRD_DAMAGED, ""};
     const bool whole = grd_exists(path) && open_whole(&file, path, &problem);
     *fingerprints = whole ? grd_tensor_file_json(&file, "fingerprints") : NULL;

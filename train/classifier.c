@@ -12,7 +12,7 @@ enum { BATCH_PIXELS = 1 << 20 }; // by default, at most; it bounds the memory
 
 static bool open_run(grd_classifier *c, const char *folder, grd_config *config, grd_error *error) {
     const grd_path recipe = grd_run_path(folder, GRD_CONFIG_FILE);
-    c->summary = grd_read_json(grd_run_path(folder, GRD_SUMMARY_FILE).text, &(grd_error){0});
+    c->summary = grd_read_json(grd_run_path(folder, GRD_SUMMARY_FILE).text, &(grd_error){});
     if (!grd_exists(grd_run_path(folder, GRD_WEIGHTS_FILE).text))
         return GRD_FAIL(error, "%s holds no model.safetensors%s", folder,
                         grd_summary_status(c->summary) == GRD_DIVERGED

@@ -7,7 +7,7 @@
 
 #include "train/views.h"
 
-// Start from {0}, or with a `shape` in place of the file's. Close it whatever fails.
+// Start from {}, or with a `shape` in place of the file's. Close it whatever fails.
 struct grd_classifier {
     grd_device device;
     grd_precision precision;

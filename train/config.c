@@ -88,9 +88,9 @@ const grd_option grd_run_options[] = {
      "the optimizer that differences are taken from; by default the first"},
     {"target", GRD_REAL, NULL, "[0, 100]",
      "the test accuracy that the report times; by default a little below the median result"},
-    {0}};
+    {}};
 
-_Static_assert(GRD_COUNT(grd_run_options) <= GRD_MAX_RUN_OPTIONS, "a config has room for each");
+static_assert(GRD_COUNT(grd_run_options) <= GRD_MAX_RUN_OPTIONS, "a config has room for each");
 
 static const char *option_name(const void *options, int index) {
     return ((const grd_option *)options)[index].name;
@@ -110,7 +110,7 @@ const grd_entry *grd_config_get(const grd_config *config, const char *name) {
 void grd_config_free(grd_config *config) {
     for (int i = 0; i < GRD_MAX_RUN_OPTIONS; i++) free(config->entries[i].text);
     json_decref(config->published);
-    *config = (grd_config){0};
+    *config = (grd_config){};
 }
 
 bool grd_config_copy(grd_config *to, const grd_config *from, grd_error *error) {

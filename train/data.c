@@ -46,7 +46,7 @@ uint32_t grd_data_fingerprint(grd_data *data) {
 
 grd_normalisation grd_data_measure(grd_data *data, const grd_device *device,
                                    const grd_subset *subset) {
-    grd_key hash = {0};
+    grd_key hash = {};
     for (int i = 0; i < subset->count; i++) hash = grd_key_at(hash, (uint64_t)subset->indices[i]);
     for (int i = 0; i < grd_min(data->measurements, GRD_REMEMBERED_SUBSETS); i++)
         if (data->measured[i].subset == hash.bits) return data->measured[i].normalisation;

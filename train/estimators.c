@@ -46,7 +46,7 @@ grd_estimate_error grd_estimators_step(const grd_estimators *e, grd_estimator wh
     double offsets = 0, spreads = 0;
     for (size_t first = 0; first < size; first += BLOCK) {
         const int count = grd_min(BLOCK, (int)(size - first));
-        double sums[BLOCK] = {0}, squares[BLOCK] = {0}; // of the errors
+        double sums[BLOCK] = {}, squares[BLOCK] = {}; // of the errors
         for (int r = 0; r < e->replicas; r++)
             for (int i = 0; i < count; i++) {
                 const double miss = (double)steps[r * size + first + i] + truth[first + i];

@@ -23,7 +23,7 @@ typedef struct {
     grd_optimizer *rules[GRD_ESTIMATORS];
 } grd_estimators;
 
-// Needs two replicas or more. Start from {0}, and close it even if this fails.
+// Needs two replicas or more. Start from {}, and close it even if this fails.
 bool grd_estimators_open(grd_estimators *e, const grd_device *device, int size, int replicas,
                          double beta, grd_error *error);
 void grd_estimators_close(grd_estimators *e);

@@ -18,7 +18,7 @@ typedef enum {
 
 grd_path grd_run_path(const char *folder, grd_run_file file);
 
-// Start from {0}, and close it whatever fails. While it is open, no other run can write it.
+// Start from {}, and close it whatever fails. While it is open, no other run can write it.
 typedef struct {
     grd_path path;
     FILE *metrics, *trace; // the second only with --trace

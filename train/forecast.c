@@ -34,14 +34,14 @@ static bool time_cell(grd_cell *cell, grd_run *run, timed_model *last, grd_error
 static double part_done(const grd_run *run) {
     grd_log log;
     grd_log_read(&log, grd_run_path(grd_config_text(run->config, "out"), GRD_METRICS_FILE).text,
-                 INT_MAX, &(grd_error){0});
+                 INT_MAX, &(grd_error){});
     grd_log_free(&log);
     return (double)grd_min(log.rows, run->epochs - 1) / run->epochs;
 }
 
 static bool plan_job(grd_grid *grid, grd_job *job, json_t *paths, timed_model *last,
                      grd_error *error) {
-    grd_job_run opened = {0};
+    grd_job_run opened = {};
     bool planned = grd_job_open(grid, job, &opened, error);
     const char *path = json_string_value(job->path);
     if (planned && path && json_object_get(paths, path))
@@ -64,7 +64,7 @@ static bool plan_job(grd_grid *grid, grd_job *job, json_t *paths, timed_model *l
 
 bool grd_grid_plan(grd_grid *grid, grd_error *error) {
     json_t *paths = json_object();
-    timed_model last = {0};
+    timed_model last = {};
     bool planned = true;
     for (int i = 0; planned && i < grid->job_count; i++)
         planned = plan_job(grid, &grid->jobs[i], paths, &last, error);

@@ -60,7 +60,7 @@ typedef struct {
     grd_precision precision; // as the device gives it
 } grd_grid;
 
-// Lists the jobs. Start from {0}, and close the grid even if this fails.
+// Lists the jobs. Start from {}, and close the grid even if this fails.
 bool grd_grid_open(grd_grid *grid, grd_config *config, grd_place place, grd_error *error);
 void grd_grid_close(grd_grid *grid);
 
@@ -68,7 +68,7 @@ void grd_grid_close(grd_grid *grid);
 // what is left. Writes nothing.
 bool grd_grid_plan(grd_grid *grid, grd_error *error);
 
-// job.c. Start from {0}, and close it whatever fails.
+// job.c. Start from {}, and close it whatever fails.
 typedef struct {
     grd_config config;
     grd_run run;

@@ -76,7 +76,7 @@ bool grd_grid_load(grd_grid *grid, grd_error *error) {
     bool loaded = true;
     for (grd_cell *cell = grid->cells; loaded && cell < grid->cells + grid->cell_count; cell++) {
         if (grid->data[cell->data].dataset) continue;
-        grd_job_run opened = {0};
+        grd_job_run opened = {};
         loaded = grd_job_open(grid, &(grd_job){cell, .state = GRD_JOB_WAITS}, &opened, error);
         grd_job_close(&opened);
     }

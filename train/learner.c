@@ -38,7 +38,7 @@ grd_score grd_learner_gradient(const grd_learner *learner, grd_batch batch, int6
     const grd_phase *phase = &learner->training;
     const grd_flat flat = grd_graph_buffers(learner->graph);
     float *sum = learner->grad_sum.data, *shares = grd_plan_gradient(phase->plan, phase->loss);
-    grd_score score = {0};
+    grd_score score = {};
     for (int first = 0; first < batch.count; first += learner->max_batch) {
         const grd_batch piece = grd_batch_part(batch, first, learner->max_batch);
         if (first > 0) grd_flat_set(&learner->device, sum, 1, flat.grads, flat.trained);
@@ -145,7 +145,7 @@ void grd_learner_end_evaluation(grd_learner *learner) {
 }
 
 grd_score grd_learner_score(const grd_learner *learner, grd_batch batch) {
-    grd_score score = {0};
+    grd_score score = {};
     for (int first = 0; first < batch.count; first += learner->max_batch) {
         const grd_batch piece = grd_batch_part(batch, first, learner->max_batch);
         start(learner, &learner->evaluation, piece, 0);
@@ -156,7 +156,7 @@ grd_score grd_learner_score(const grd_learner *learner, grd_batch batch) {
 
 grd_score grd_learner_score_views(const grd_learner *learner, grd_batch batch) {
     if (learner->views.count == 1) return grd_learner_score(learner, batch);
-    grd_score score = {0};
+    grd_score score = {};
     for (int first = 0; first < batch.count; first += learner->max_batch) {
         const grd_batch piece = grd_batch_part(batch, first, learner->max_batch);
         const float *logits = grd_views_run(&learner->views, piece);

@@ -17,7 +17,7 @@ typedef struct {
     float *images, *labels; // [batch][height][width][channels] and [batch]
 } grd_phase;
 
-// Start from {0}, and close it whatever fails.
+// Start from {}, and close it whatever fails.
 struct grd_learner {
     grd_config *config;
     grd_device device;

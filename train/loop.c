@@ -64,7 +64,7 @@ static bool run_epoch(trainer *t, grd_error *error) {
     if (p->epoch == p->epochs_done) {
         p->epoch++;
         p->epoch_seconds = 0;
-        p->train = p->validation = p->test = (grd_score){0};
+        p->train = p->validation = p->test = (grd_score){};
     }
     grd_loader_seek(run->loader, p->epoch, (int)p->train.images);
     for (grd_batch batch; p->status == GRD_RUNNING && p->steps < run->learner.schedule.steps &&

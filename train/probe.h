@@ -24,7 +24,7 @@ typedef struct {
     double beta;
 } grd_probe_options;
 
-// Start from {0}, and close it even if this fails.
+// Start from {}, and close it even if this fails.
 bool grd_probe_open(grd_probe *probe, grd_run *run, grd_probe_options options, grd_error *error);
 void grd_probe_close(grd_probe *probe);
 

@@ -22,7 +22,7 @@ typedef struct {
     bool interrupted;
 } grd_queue;
 
-// The grid has been planned. Start from {0}, and close the queue even if this fails.
+// The grid has been planned. Start from {}, and close the queue even if this fails.
 bool grd_queue_open(grd_queue *queue, grd_grid *grid, grd_error *error);
 void grd_queue_close(grd_queue *queue);
 

@@ -23,7 +23,7 @@ static bool check_names(const grd_config *config, grd_error *error) {
     const grd_registry *registries[] = {&grd_models, &grd_schedules};
     for (int i = 0; i < GRD_COUNT(registries); i++) {
         const char *text = grd_config_text(config, registries[i]->noun);
-        if (text && !grd_spec_parse(&(grd_spec){0}, registries[i], text, error)) return false;
+        if (text && !grd_spec_parse(&(grd_spec){}, registries[i], text, error)) return false;
     }
     return true;
 }

@@ -5,7 +5,7 @@
 #include "train/data.h"
 #include "train/learner.h"
 
-// Start from {0}, or with a `data` that other runs share, or `needs_validation`. Close it whatever
+// Start from {}, or with a `data` that other runs share, or `needs_validation`. Close it whatever
 // fails.
 typedef struct {
     grd_data *data, own_data;

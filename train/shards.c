@@ -33,8 +33,8 @@ bool grd_grid_divide(grd_grid *grid, grd_error *error) {
 void grd_grid_survey(grd_grid *grid) {
     for (grd_job *job = grid->jobs; job < grid->jobs + grid->job_count; job++) {
         if (!job->foreign || job->state != GRD_JOB_READY || !job->cell->trials) continue;
-        grd_job_run opened = {0};
-        if (grd_job_open(grid, job, &opened, &(grd_error){0}) && job->summary)
+        grd_job_run opened = {};
+        if (grd_job_open(grid, job, &opened, &(grd_error){}) && job->summary)
             grd_job_end(grid, job);
         grd_job_close(&opened);
     }

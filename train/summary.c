@@ -35,8 +35,8 @@ static double plain_accuracy(grd_run *run) {
 
 static json_t *summarise(grd_run *run, const grd_progress *p) {
     const bool finished = p->status == GRD_FINISHED;
-    const grd_score validation = finished ? p->validation : (grd_score){0},
-                    test = finished ? p->test : (grd_score){0};
+    const grd_score validation = finished ? p->validation : (grd_score){},
+                    test = finished ? p->test : (grd_score){};
     json_t *summary = json_object();
     json_object_set_new(summary, "status", json_string(grd_status_names[p->status]));
     json_object_set_new(summary, "test_accuracy", grd_json_measure(grd_accuracy(test)));

@@ -20,10 +20,7 @@ static void fill_at_random(const grd_learner *learner, grd_timed what) {
     grd_send(&learner->device, phase->labels, learner->max_batch);
 }
 
-static double keep_gradients(void *context) {
-    (void)context;
-    return 1;
-}
+static double keep_gradients(void *) { return 1; }
 
 static double time_step(grd_learner *learner, grd_timed what) {
     const grd_batch batch = {.count = learner->max_batch};
@@ -47,7 +44,7 @@ static int shorter_first(const void *a, const void *b) {
 grd_timing grd_time(grd_learner *learner, grd_timed what, int steps, double seconds) {
     fill_at_random(learner, what);
     if (what == GRD_TIME_UPDATE) time_step(learner, GRD_TIME_TRAINING); // for real gradients
-    grd_timing timing = {0};
+    grd_timing timing = {};
     for (int i = 0; i < WARM_UP_STEPS; i++) time_step(learner, what);
 
     double times[GRD_MAX_TIMED_STEPS];
@@ -87,8 +84,7 @@ typedef struct {
     double *multiply_adds; // of one task
 } limit_job;
 
-static void multiply(const void *context, int index, int thread) {
-    (void)thread;
+static void multiply(const void *context, int index, int) {
     const limit_job *job = context;
     const double done =
         job->learner->device.kernels->multiply_in_cache(job->learner->precision == GRD_BF16);

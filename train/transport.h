@@ -3,8 +3,6 @@
 #ifndef GRADUS_TRANSPORT_H
 #define GRADUS_TRANSPORT_H
 
-#include <stdbool.h>
-
 enum { GRD_LONGEST_MESSAGE = 32768 };
 
 // A process's place among the others.

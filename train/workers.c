@@ -33,7 +33,7 @@ static bool on_step(void *context, const grd_run *run, const grd_progress *progr
 
 static json_t *train(assignment *a, grd_job_run *opened, grd_error *warning, grd_error *error) {
     grd_run *run = &opened->run;
-    grd_run_folder folder = {0};
+    grd_run_folder folder = {};
     grd_progress progress = {.steps = 0};
     const bool ready =
         grd_learner_build(&run->learner, error) &&
@@ -49,7 +49,7 @@ static json_t *train(assignment *a, grd_job_run *opened, grd_error *warning, grd
 
 // Holds the lock, except while it trains.
 static void run_job(pool *p, grd_job *job) {
-    grd_job_run opened = {0};
+    grd_job_run opened = {};
     grd_error error = {.status = GRD_OK}, warning = {.status = GRD_OK};
 
     if (grd_job_open(p->grid, job, &opened, &error) && !job->summary) {

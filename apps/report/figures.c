@@ -196,7 +196,7 @@ static bool draw_traces(easel *e, grd_error *error) {
     json_decref(quantities);
     for (int row = 0; row < s->rows; row++) {
         grd_log_free(&e->traces[row]);
-        e->traces[row] = (grd_log){0};
+        e->traces[row] = (grd_log){};
     }
     return drawn;
 }

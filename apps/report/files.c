@@ -72,8 +72,8 @@ static bool write_files(report *r, grd_path *folder, grd_error *error) {
 
 bool make_report(const char *const *paths, int count, grd_path *folder, presentation asked,
                  bool json, grd_error *error) {
-    grd_results results = {0};
-    report r = {0};
+    grd_results results = {};
+    report r = {};
     bool made = true;
     for (int i = 0; made && i < count; i++) made = grd_results_add(&results, paths[i], error);
     grd_results_sort(&results);

@@ -66,7 +66,7 @@ static void put_wrapped(FILE *file, const char *text) {
 
 static void put_terminal_table(FILE *file, const sheet *table) {
     enum { GAP = 2 };
-    int widths[2 * MAX_COLUMNS + 8] = {0};
+    int widths[2 * MAX_COLUMNS + 8] = {};
     for (int row = 0; row < height_of(table); row++)
         for (int column = 0; column < width_of(table); column++)
             widths[column] = grd_max(widths[column], text_width(text_in(table, row, column)) +

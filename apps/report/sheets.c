@@ -232,7 +232,7 @@ static sheet lead_sheet(const standings *s) {
 // The whole number that lies a point or more below the median cell.
 static double target_of(const standings *s, int column) {
     if (!isnan(s->target)) return s->target;
-    int counts[101] = {0}, cells = 0, target = 0;
+    int counts[101] = {}, cells = 0, target = 0;
     for (int row = 0; row < s->rows; row++) {
         const grd_sample accuracy = cell_at(s, row, column)->accuracy;
         counts[(int)fmin(fmax(accuracy.mean - 1, 0), 100)] += accuracy.count > 0;
@@ -243,7 +243,7 @@ static double target_of(const standings *s, int column) {
 }
 
 static label time_text(const cell *c, double target) {
-    grd_sample steps = {0}, seconds = {0};
+    grd_sample steps = {}, seconds = {};
     for (int i = 0; i < c->seed_count; i++) {
         const grd_log *log = &c->seeds[i].run->metrics;
         const int test = grd_log_column(log, "test_accuracy"),

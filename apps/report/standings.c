@@ -133,7 +133,7 @@ bool rank_runs(standings *s, const grd_results *results, presentation asked, grd
     if (asked.baseline)
         s->baseline = find_baseline(s->row_labels, asked.baseline, error);
     else if (*stored)
-        s->baseline = grd_max(find_baseline(s->row_labels, stored, &(grd_error){0}), 0);
+        s->baseline = grd_max(find_baseline(s->row_labels, stored, &(grd_error){}), 0);
     s->cells = grd_alloc((size_t)s->rows * s->columns, sizeof *s->cells, error);
     if (s->baseline < 0 || !s->cells) return false;
 

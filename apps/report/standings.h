@@ -44,7 +44,7 @@ typedef struct {
     double target; // NaN to suit each column
 } standings;
 
-// Start from {0}, and free them even if this fails.
+// Start from {}, and free them even if this fails.
 bool rank_runs(standings *s, const grd_results *results, presentation asked, grd_error *error);
 void free_standings(standings *s);
 

@@ -71,7 +71,7 @@ static grd_tensor *build(const grd_spec *spec, grd_tensor *x, int classes) {
 
 static const grd_option options[] = {
     {"widths", GRD_INTEGER | GRD_LIST, "64/256/256", "[1, 4096]", "the channels of each block"},
-    {0}};
+    {}};
 
 const grd_model grd_airbenches[] = {
     {{"airbench", "Jordan's network for 94% on CIFAR-10 in 8 epochs", .options = options},

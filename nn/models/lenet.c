@@ -10,8 +10,7 @@ static grd_tensor *stage(grd_tensor *x, const char *name, int channels, int unpa
     return grd_pool_layer(grd_relu(x));
 }
 
-static grd_tensor *build(const grd_spec *spec, grd_tensor *x, int classes) {
-    (void)spec;
+static grd_tensor *build(const grd_spec *, grd_tensor *x, int classes) {
     x = stage(x, "conv1", 6, 32);
     x = stage(x, "conv2", 16, 5);
     x = grd_relu(grd_linear_layer(x, "fc1", 120, NULL));

@@ -11,7 +11,7 @@ static grd_tensor *build(const grd_spec *spec, grd_tensor *x, int classes) {
 
 static const grd_option options[] = {
     {"hidden", GRD_INTEGER | GRD_LIST, "512/256", "[1, 65536]", "the widths of the hidden layers"},
-    {0}};
+    {}};
 
 const grd_model grd_mlps[] = {
     {{"mlp", "fully connected layers with ReLU", .options = options}, .build = build},

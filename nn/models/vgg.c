@@ -53,7 +53,7 @@ static grd_tensor *normed(const grd_spec *spec, grd_tensor *images, int classes)
 
 static const grd_option options[] = {{"head", GRD_CHOICE, "cifar10", "cifar10|cifar100",
                                       "which of the SGDF paper's classifiers, up to 64 pixels"},
-                                     {0}};
+                                     {}};
 
 static const char plain_help[] = "VGG without batch norm";
 static const char normed_help[] = "VGG with batch norm";

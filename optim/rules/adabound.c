@@ -32,7 +32,7 @@ static const grd_option options[] = {
     MOMENT_OPTIONS,
     {"final-lr", GRD_REAL, "0.1", "(0, inf)", "where the bounds meet, before the schedule"},
     {"gamma", GRD_REAL, "0.001", "(0, 1)", "how fast they close in"},
-    {0}};
+    {}};
 
 const grd_rule grd_adabound = {
     {"adabound", "Adam that turns into SGD (Luo et al.)", options, "lr=0.001,lr-range=3e-4/3e-2"},

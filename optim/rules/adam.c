@@ -18,7 +18,7 @@ void grd_adam_step(const grd_step *s) {
     grd_sweep_run(s, &update, &k);
 }
 
-const grd_option grd_moment_options[] = {MOMENT_OPTIONS, {0}};
+const grd_option grd_moment_options[] = {MOMENT_OPTIONS, {}};
 
 const grd_rule grd_adam = {{"adam", "adaptive moment estimation (Kingma and Ba)",
                             grd_moment_options, "lr=0.001,lr-range=3e-4/3e-2"},

@@ -29,10 +29,10 @@ static void signum_step(const grd_step *s) { step_with(s, "momentum", "momentum"
 static const grd_option lion_options[] = {
     {"beta1", GRD_REAL, "0.9", "[0, 1)", "the momentum's weight in the direction"},
     {"beta2", GRD_REAL, "0.99", "[0, 1)", "how much of the momentum a step keeps"},
-    {0}};
+    {}};
 static const grd_option signum_options[] = {
     {"momentum", GRD_REAL, "0.9", "[0, 1)", "how much of the average a step keeps; 0 is signSGD"},
-    {0}};
+    {}};
 
 const grd_rule grd_lion = {{"lion", "the sign of an interpolated momentum (Chen et al.)",
                             lion_options,

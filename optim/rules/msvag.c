@@ -29,7 +29,7 @@ static void step(const grd_step *s) {
 }
 
 static const grd_option options[] = {
-    {"beta", GRD_REAL, "0.9", "[0, 1)", "how much of both moments a step keeps"}, {0}};
+    {"beta", GRD_REAL, "0.9", "[0, 1)", "how much of both moments a step keeps"}, {}};
 
 const grd_rule grd_msvag = {{"msvag", "momentum adapted to its variance (Balles and Hennig)",
                              options, "lr=1,lr-range=0.05/5"},

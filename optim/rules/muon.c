@@ -41,7 +41,7 @@ static const grd_option options[] = {
      "scales each matrix to a norm of sqrt(outputs) before its update"},
     {"adam-ratio", GRD_REAL, "0.15", "[0, inf)", "AdamW's rate for the rest, as a multiple of lr"},
     MOMENT_OPTIONS,
-    {0}};
+    {}};
 
 const grd_rule grd_muon = {{"muon", "orthogonalised momentum (Jordan et al.)", options,
                             "lr=0.02,weight-decay=0.01,decoupled=true"},

@@ -12,8 +12,7 @@ typedef struct {
     float rate, eps;
 } constants;
 
-GRD_INLINE void multiply(const void *context, grd_element *e) {
-    (void)context;
+GRD_INLINE void multiply(const void *, grd_element *e) {
     e->terms[G_G] = e->g * e->g;
     e->terms[M_G] = e->state[M] * e->g;
     e->terms[M_M] = e->state[M] * e->state[M];
@@ -82,11 +81,11 @@ static void step_v(const grd_step *s) {
 static const grd_option m_options[] = {
     {"beta", GRD_REAL, "0.1", "(0, 1]", "the new value's weight in the second moment"},
     OPTEMA_OPTIONS,
-    {0}};
+    {}};
 static const grd_option v_options[] = {
     {"alpha", GRD_REAL, "0.1", "(0, 1]", "the new value's weight in the first moment"},
     OPTEMA_OPTIONS,
-    {0}};
+    {}};
 
 const grd_rule grd_optema_m = {
     {"optema-m", "OptEMA with an adaptive first moment (Yuan)", m_options, "lr=0.03"},

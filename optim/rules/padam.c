@@ -29,7 +29,7 @@ static void step(const grd_step *s) {
 static const grd_option options[] = {
     MOMENT_OPTIONS,
     {"partial", GRD_REAL, "0.125", "[0, 0.5]", "from SGD at 0 to AMSGrad at 0.5"},
-    {0}};
+    {}};
 
 const grd_rule grd_padam = {
     {"padam", "partially adaptive Adam (Chen et al.)", options, "lr=0.1"}, STATES, .step = step};

@@ -41,7 +41,7 @@ static void step(const grd_step *s) {
 }
 
 static const grd_option options[] = {
-    MOMENT_OPTIONS, {"d0", GRD_REAL, "1e-6", "[1e-10, inf)", "the first estimate of d"}, {0}};
+    MOMENT_OPTIONS, {"d0", GRD_REAL, "1e-6", "[1e-10, inf)", "the first estimate of d"}, {}};
 
 const grd_rule grd_prodigy = {{"prodigy", "Adam that finds its own rate (Mishchenko and Defazio)",
                                options, "lr=1,weight-decay=0,decoupled=true"},

@@ -44,7 +44,7 @@ static void to_evaluation(const grd_step *s) {
 static const grd_option options[] = {
     {"beta1", GRD_REAL, "0.9", "(0, 1)", "the average's weight in the point that is trained"},
     SECOND_MOMENT_OPTIONS,
-    {0}};
+    {}};
 
 const grd_rule grd_schedule_free = {{"schedule-free", "Schedule-Free AdamW (Defazio et al.)",
                                      options,

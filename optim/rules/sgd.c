@@ -30,7 +30,7 @@ static const grd_option options[] = {
     {"gain", GRD_REAL, "1", "(0, inf)",
      "the gradient's weight; 1 - momentum makes a moving average"},
     {"nesterov", GRD_SWITCH, "false", NULL, "step along the velocity one update ahead"},
-    {0}};
+    {}};
 
 const grd_rule grd_sgd = {
     {"sgd", "gradient descent with momentum", options, "lr=0.1"}, STATES, .step = step};

@@ -49,10 +49,7 @@ GRD_INLINE void follow_sign(const constants *k, grd_element *e, float g_hat) {
     e->change = k->lr * grd_sign(g_hat);
 }
 
-GRD_INLINE void replace(const constants *k, grd_element *e, float g_hat) {
-    (void)k;
-    e->g = g_hat;
-}
+GRD_INLINE void replace(const constants *, grd_element *e, float g_hat) { e->g = g_hat; }
 
 GRD_INLINE void adapt(const constants *k, grd_element *e, float g_hat) {
     const float v = average_in(k->adam.second, &e->state[V], e->g * e->g);
@@ -106,8 +103,8 @@ static void muon_step(const grd_step *s) {
     MOMENT_OPTIONS, {"gamma", GRD_REAL, "0.5", "[0, inf)", "the power of the gain"}
 // clang-format on
 
-static const grd_option options[] = {FILTER_OPTIONS, {0}};
-static const grd_option muon_options[] = {FILTER_OPTIONS, ORTHOGONAL_OPTIONS, {0}};
+static const grd_option options[] = {FILTER_OPTIONS, {}};
+static const grd_option muon_options[] = {FILTER_OPTIONS, ORTHOGONAL_OPTIONS, {}};
 
 const grd_rule grd_sgdf = {
     {"sgdf", "SGD with a filter on the gradient (Yao et al.)", options, "lr=0.5"},

@@ -162,8 +162,7 @@ static void run_piece(const void *context, int index, int thread) {
 
 enum { SUMMED_AT_ONCE = 4096 };
 
-static void sum_stretch(const void *context, int index, int thread) {
-    (void)thread;
+static void sum_stretch(const void *context, int index, int) {
     const gradient *g = context;
     const range r = up_to(index * SUMMED_AT_ONCE, SUMMED_AT_ONCE, (int)g->floats);
     float *restrict total = g->total;

@@ -79,7 +79,7 @@ static void set_float_mode(unsigned long mode) { (void)mode; }
 
 // The tasks that a thread has yet to begin, on a cache line of their own.
 typedef struct {
-    _Alignas(64) atomic_int next;
+    alignas(64) atomic_int next;
     int end;
 } share;
 

@@ -65,7 +65,7 @@ void apply_gelu(grd_span span, float *values, size_t pitch) {
 void write_through_gelu(const grd_sink *sink, int part, grd_span span, const float *values,
                         size_t pitch) {
     enum { PIXELS = 32, CHANNELS = 64 };
-    _Alignas(64) float block[PIXELS * CHANNELS];
+    alignas(64) float block[PIXELS * CHANNELS];
     grd_source inputs = sink->gate;
     grd_sink plain = *sink;
     inputs.gelu = false;

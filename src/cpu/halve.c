@@ -18,7 +18,7 @@ void write_halved(const conv_piece *piece, grd_span span, float *upper, const fl
     for (size_t x = 0; x < (size_t)span.pixels; x++)
         for (int c = 0; c < span.channels; c += LANES) {
             vec best = load(upper + 2 * x * pitch + c);
-            vec_mask place = {0};
+            vec_mask place = {};
             UNROLL
             for (int i = 1; i < 4; i++) {
                 const float *at = (i < 2 ? upper : lower) + (2 * x + i % 2) * pitch + c;

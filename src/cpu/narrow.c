@@ -37,7 +37,7 @@ INLINE vec pair(vec low, vec high, vec scale) {
 
 // For lines that lie side by side in memory. Writes [half][pitch].
 INLINE void pair_vectors(block b, int vecs, float *pairs, ptrdiff_t pitch, float *units) {
-    vec squares[TILE_VECS] = {{0}}, scales[TILE_VECS];
+    vec squares[TILE_VECS] = {}, scales[TILE_VECS];
     for (int k = 0; k < b.depth; k++) {
         const float *values = b.data + offset_at(b.down, b.first + k);
         UNROLL
@@ -106,7 +106,7 @@ INLINE void pair_lines(const float *const *lines, int count, const vector_list *
 static void pair_lengthwise(block b, offsets starts, int first_line, float *pairs, float *units) {
     const float *lines[MAX_ROWS];
     for (int i = 0; i < b.count; i++) lines[i] = b.data + offset_at(starts, first_line + i);
-    vector_list list = {{0}, {0}};
+    vector_list list = {{0}, {}};
     for (int k = 0; k < b.depth; k += LANES) {
         list.at[k / LANES] = offset_at(b.down, b.first + k);
         list.lanes[k / LANES] = grd_min(LANES, b.depth - k);
@@ -132,7 +132,7 @@ void narrow_panel(float *packed, int depth, int columns) {
 }
 
 static void multiply_block(const product *p, int first, int depth, int column, int columns) {
-    _Alignas(64) float a[NARROW_DEPTH / 2 * MAX_ROWS], b[NARROW_DEPTH / 2 * MAX_COLUMNS],
+    alignas(64) float a[NARROW_DEPTH / 2 * MAX_ROWS], b[NARROW_DEPTH / 2 * MAX_COLUMNS],
         a_units[MAX_ROWS], b_units[MAX_COLUMNS];
     const bool abreast = !p->a_rows.table && p->a_rows.stride == 1;
     const int half = grd_round_up(grd_ceil_div(depth, 2), abreast ? 1 : LANES);

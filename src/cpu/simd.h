@@ -28,7 +28,7 @@
 typedef int32_t vec_mask __attribute__((vector_size(sizeof(vec))));
 typedef float unaligned_vec __attribute__((vector_size(sizeof(vec)), aligned(sizeof(float))));
 
-INLINE vec splat(float x) { return x - (vec){0}; }
+INLINE vec splat(float x) { return x - (vec){}; }
 INLINE vec load(const float *from) { return *(const unaligned_vec *)from; }
 INLINE void store(float *to, vec v) { *(unaligned_vec *)to = v; }
 

@@ -178,7 +178,7 @@ INLINE void write_and_tally(const grd_sink *sink, group g, const float *values, 
 // Writes one vector of channels, sums it in float, and adds that to the totals in double.
 INLINE void write_summing(const grd_sink *sink, double *totals, group g, int pixels,
                           const float *values, size_t pitch) {
-    tally t = {.origin = {0}};
+    tally t = {.origin = {}};
     g.count = 1;
     if (sink->against) {
         t.against_origin = pixel_of(sink->against, g, 0);

@@ -3,9 +3,9 @@
 
 static double multiply_in_cache(bool narrow) {
     enum { ROWS = 4 * TILE_ROWS, DEPTH = 64, REPEATS = 2000 };
-    _Alignas(64) static const float zeros[DEPTH * (ROWS > (int)PANEL ? ROWS : (int)PANEL)];
-    _Alignas(64) float sums[ROWS * PANEL];
-    lookahead ahead[2] = {{0}};
+    alignas(64) static const float zeros[DEPTH * (ROWS > (int)PANEL ? ROWS : (int)PANEL)];
+    alignas(64) float sums[ROWS * PANEL];
+    lookahead ahead[2] = {};
     const product p = {ROWS,
                        DEPTH,
                        PANEL,

@@ -4,8 +4,7 @@
 
 #include <signal.h>
 
-static void a_run_fills_its_folder(void **state) {
-    (void)state;
+static void a_run_fills_its_folder(void **) {
     write_idx_samples("grey", false);
     gradus(0, "train --data grey --model mlp --steps 7 --batch-size 32 --val-split 0.1 --schedule "
               "linear --lr 0.07 --out 'a b/c' --json");
@@ -27,8 +26,7 @@ static void a_run_fills_its_folder(void **state) {
     assert_contains(out, "runs/grey-lenet-sgd-2");
 }
 
-static void config_json_repeats_a_run_on_any_number_of_threads(void **state) {
-    (void)state;
+static void config_json_repeats_a_run_on_any_number_of_threads(void **) {
     write_cifar_samples("colour", 10);
     const char *const precisions[] = {"fp32", "bf16"};
     for (int i = 0; i < GRD_COUNT(precisions); i++) {
@@ -48,8 +46,7 @@ static void config_json_repeats_a_run_on_any_number_of_threads(void **state) {
     }
 }
 
-static void init_starts_from_saved_weights(void **state) {
-    (void)state;
+static void init_starts_from_saved_weights(void **) {
     write_idx_samples("grey", false);
     gradus(0, "train --data grey --model lenet --steps 20 --out first --json");
     const double loss = printed("test_loss");
@@ -61,8 +58,7 @@ static void init_starts_from_saved_weights(void **state) {
     assert_false(grd_exists("never"));
 }
 
-static void a_run_of_format_1_still_opens(void **state) {
-    (void)state;
+static void a_run_of_format_1_still_opens(void **) {
     write_idx_samples("grey", false);
     const char *stored = TESTS_FOLDER "/data/run-format-1";
     gradus(0, "train --recipe '%s/config.json' --init '%s/model.safetensors' --lr 0 --json", stored,
@@ -70,8 +66,7 @@ static void a_run_of_format_1_still_opens(void **state) {
     assert_near(printed("test_loss"), 0.02004616, 1e-6);
 }
 
-static void divergence_and_interruption_are_recorded(void **state) {
-    (void)state;
+static void divergence_and_interruption_are_recorded(void **) {
     write_idx_samples("grey", false);
     gradus(3, "train --data grey --model mlp --lr 1e20 --out wild");
     assert_contains(err, "diverged at step");
@@ -88,8 +83,7 @@ static void divergence_and_interruption_are_recorded(void **state) {
     gradus(0, "train --data grey --steps 1 --init long/model.safetensors");
 }
 
-static void wrong_usage_exits_with_2_and_writes_nothing(void **state) {
-    (void)state;
+static void wrong_usage_exits_with_2_and_writes_nothing(void **) {
     const char *const cases[][2] = {
         {"", "Usage:"},
         {"trian", "did you mean 'train'?"},
@@ -115,8 +109,7 @@ static void wrong_usage_exits_with_2_and_writes_nothing(void **state) {
     assert_false(grd_exists("runs"));
 }
 
-static void bench_list_help_and_dry_run_report(void **state) {
-    (void)state;
+static void bench_list_help_and_dry_run_report(void **) {
     gradus(0, "bench --model lenet --input 1x20x24 --batch-size 5 --steps 3 --json");
     assert_near(printed("images_per_second") * printed("step_seconds"), 5, 1e-4);
     assert_int_equal(shell("GRADUS_ISA=portable \"$gradus\" bench --model lenet --steps 1 "

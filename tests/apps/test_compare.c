@@ -8,8 +8,7 @@
 
 #define SMALL "--data grey --model mlp:hidden=8 --batch-size 50 "
 
-static void a_cell_is_the_run_that_train_makes(void **state) {
-    (void)state;
+static void a_cell_is_the_run_that_train_makes(void **) {
     write_cifar_samples("colour", 10);
     const char *common = "--data colour --model lenet --epochs 2 --batch-size 64 --val-split 0.2";
     gradus(0,
@@ -28,8 +27,7 @@ static void a_cell_is_the_run_that_train_makes(void **state) {
 
 // At a rate of zero, a step's loss follows from the first weights, the batch, its crops and
 // dropout.
-static void optimizers_share_weights_and_batches_at_a_seed(void **state) {
-    (void)state;
+static void optimizers_share_weights_and_batches_at_a_seed(void **) {
     write_cifar_samples("colour", 10);
     gradus(0, "compare --data colour --model vgg11 --optimizer sgd,lion,optema-m --lr 0 "
               "--train-size 8 --batch-size 4 --epochs 2 --seeds 2 --trace --out grid");
@@ -41,8 +39,7 @@ static void optimizers_share_weights_and_batches_at_a_seed(void **state) {
     assert_file_contains("grid/report.html", ">gamma</text>");
 }
 
-static void a_repeated_command_runs_only_what_is_new(void **state) {
-    (void)state;
+static void a_repeated_command_runs_only_what_is_new(void **) {
     write_idx_samples("grey", false);
     gradus(0, "compare " SMALL "--optimizer sgd,adam --seeds 1 --epochs 2 --out grid");
     gradus(0, "compare " SMALL
@@ -65,8 +62,7 @@ static void a_repeated_command_runs_only_what_is_new(void **state) {
     assert_true(files_match("grid/table.md", "before.md"));
 }
 
-static void a_killed_grid_ends_in_the_same_table(void **state) {
-    (void)state;
+static void a_killed_grid_ends_in_the_same_table(void **) {
     write_idx_samples("grey", false);
     const char *grid = "compare --data grey --optimizer sgd:lr=0.0001/0.0003,schedule-free:lr=1e-5 "
                        "--epochs 8 --seeds 3";
@@ -82,8 +78,7 @@ static void a_killed_grid_ends_in_the_same_table(void **state) {
                      0);
 }
 
-static void a_killed_grid_reports_the_runs_after_its_trials(void **state) {
-    (void)state;
+static void a_killed_grid_reports_the_runs_after_its_trials(void **) {
     write_idx_samples("grey", false);
     assert_int_equal(gradus_until(SIGKILL, 60,
                                   "compare " SMALL "--optimizer sgd:lr=1e20/0.1 --tune-epochs 1 "
@@ -94,8 +89,7 @@ static void a_killed_grid_reports_the_runs_after_its_trials(void **state) {
     assert_file_contains("grid/results.csv", "sgd/sgd_lr=0.1/seed-0,");
 }
 
-static void tuning_never_looks_at_the_test_set(void **state) {
-    (void)state;
+static void tuning_never_looks_at_the_test_set(void **) {
     const char *grid = "compare " SMALL "--optimizer sgd:lr=1e20/0.001/0.1/30,momentum=0/0.9,adam "
                        "--tune 3 --tune-epochs 2 --epochs 3 --seeds 2";
     write_idx_samples("grey", false);
@@ -119,8 +113,7 @@ static void tuning_never_looks_at_the_test_set(void **state) {
     assert_contains(out, "near chance");
 }
 
-static void the_grid_goes_on_past_divergence_and_failure(void **state) {
-    (void)state;
+static void the_grid_goes_on_past_divergence_and_failure(void **) {
     write_idx_samples("grey", false);
     assert_int_equal(shell("mkdir -p grid/grey/mlp_hidden=8 && touch grid/grey/mlp_hidden=8/lion "
                            "&& cp '" BUILD_FOLDER "/examples/rmsprop.so' a,b.so"),
@@ -132,8 +125,7 @@ static void the_grid_goes_on_past_divergence_and_failure(void **state) {
     assert_contains(err, "2 of the runs failed");
 }
 
-static void flags_narrow_a_recipe_and_keep_its_settings(void **state) {
-    (void)state;
+static void flags_narrow_a_recipe_and_keep_its_settings(void **) {
     write_cifar_samples("cifar-10-batches-bin", 10);
     write_cifar_samples("cifar-100-binary", 100);
     write_idx_samples("mnist", false);
@@ -155,8 +147,7 @@ static void flags_narrow_a_recipe_and_keep_its_settings(void **state) {
     assert_contains(err, "pick one with --optimizer");
 }
 
-static void mistakes_are_refused_before_anything_is_written(void **state) {
-    (void)state;
+static void mistakes_are_refused_before_anything_is_written(void **) {
     write_idx_samples("grey", false);
     const char *const cases[][2] = {
         {"--optimizer sgd,adma", "did you mean 'adam'?"},

@@ -6,8 +6,7 @@
 // The last number on standard output.
 static double last_percentage(void) { return strtod(strrchr(out, ' '), NULL); }
 
-static void the_training_examples_learn(void **state) {
-    (void)state;
+static void the_training_examples_learn(void **) {
     write_idx_samples("grey", true);
     const char *const scripts[] = {EXAMPLE("train_mlp") "grey", EXAMPLE("custom_op"),
                                    EXAMPLE("custom_optimizer") "grey"};
@@ -19,8 +18,7 @@ static void the_training_examples_learn(void **state) {
     assert_contains(err, "no/such");
 }
 
-static void the_residual_example_saves_its_network(void **state) {
-    (void)state;
+static void the_residual_example_saves_its_network(void **) {
     write_idx_samples("grey", true);
     assert_int_equal(shell(EXAMPLE("residual") "grey weights"), 0);
     assert_contains(out, "the stem's gradient");
@@ -30,8 +28,7 @@ static void the_residual_example_saves_its_network(void **state) {
 }
 
 // $PYTHON names an interpreter that has PyTorch.
-static void pytorch_agrees_with_the_residual_example(void **state) {
-    (void)state;
+static void pytorch_agrees_with_the_residual_example(void **) {
     if (!getenv("PYTHON")) skip();
     write_idx_samples("grey", true);
     assert_int_equal(shell(EXAMPLE("residual") "grey weights"), 0);
@@ -41,8 +38,7 @@ static void pytorch_agrees_with_the_residual_example(void **state) {
     assert_near(last_percentage(), ours, 0);
 }
 
-static void the_inference_example_agrees_with_predict(void **state) {
-    (void)state;
+static void the_inference_example_agrees_with_predict(void **) {
     write_cifar_samples("colour", 10);
     gradus(0, "train --data colour --model lenet --epochs 2 --batch-size 20 --lr 0.01 --out run");
     assert_int_equal(shell("cp '" TESTS_FOLDER "'/data/pictures/*.png . && \"$gradus\" predict run "
@@ -52,8 +48,7 @@ static void the_inference_example_agrees_with_predict(void **state) {
     assert_contains(err, "cannot read run/config.json");
 }
 
-static void the_shared_library_exports_the_public_headers_alone(void **state) {
-    (void)state;
+static void the_shared_library_exports_the_public_headers_alone(void **) {
     assert_int_equal(shell("cat '" TESTS_FOLDER
                            "'/../include/gradus/*.h | grep -o 'grd_[a-z0-9_]*' "
                            ">public && nm -D --defined-only '" BUILD_FOLDER "/libgradus.so' | "
@@ -62,8 +57,7 @@ static void the_shared_library_exports_the_public_headers_alone(void **state) {
                      0);
 }
 
-static void the_man_page_has_every_flag(void **state) {
-    (void)state;
+static void the_man_page_has_every_flag(void **) {
     assert_int_equal(
         shell("\"$gradus\" manual | sed 's/\\\\-/-/g' >page && for c in $(\"$gradus\" complete "
               "'gradus '); do grep -qx \".SS $c\" page || exit; \"$gradus\" $c --help; done | "
@@ -73,8 +67,7 @@ static void the_man_page_has_every_flag(void **state) {
     assert_string_equal(out, "--help\n");
 }
 
-static void lines_are_completed_from_the_tables(void **state) {
-    (void)state;
+static void lines_are_completed_from_the_tables(void **) {
     const char *const cases[][2] = {
         {"tr", "train\n"},
         {"help ben", "bench\n"},

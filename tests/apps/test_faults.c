@@ -27,24 +27,21 @@ static void fail_each(const char *prepare, const char *command, const char *reco
     assert_true(errors > 30 && errors > fault * 3 / 4);
 }
 
-static void a_new_run(void **state) {
-    (void)state;
+static void a_new_run(void **) {
     write_idx_samples("grey", false);
     fail_each("true", "train " RUN,
               "{ \"$gradus\" train --resume run || \"$gradus\" train " RUN "; }",
               "model.safetensors");
 }
 
-static void a_resumed_run(void **state) {
-    (void)state;
+static void a_resumed_run(void **) {
     write_idx_samples("grey", false);
     fail_each("cp -r '" TESTS_FOLDER "/data/checkpoint-format-1' run; chmod -R u+w run",
               "train --resume run --data grey --threads 1",
               "\"$gradus\" train --resume run --data grey", "model.safetensors");
 }
 
-static void a_report(void **state) {
-    (void)state;
+static void a_report(void **) {
     write_idx_samples("grey", false);
     gradus(0, "compare " RUN " --seeds 1");
     assert_int_equal(shell("mv run made"), 0);

@@ -5,8 +5,7 @@
     "\"$gradus\" compare --data grey --model mlp:hidden=8,resnet8 --optimizer "                    \
     "adam,sgd:lr=0.001/0.03,lion --epochs 4 --batch-size 50 --seeds 2 "
 
-static int stay_on_this_machine(void **state) {
-    (void)state;
+static int stay_on_this_machine(void **) {
     const char *const settings[][2] = {{"OMPI_MCA_btl", "self,vader"},
                                        {"OMPI_MCA_pml", "ob1"},
                                        {"OMPI_MCA_plm", "isolated"},
@@ -36,8 +35,7 @@ static void assert_as_expected(const char *folder) {
         "cmp $f ../$folder/$f || exit; done");
 }
 
-static void any_number_of_ranks_gives_the_same_table(void **state) {
-    (void)state;
+static void any_number_of_ranks_gives_the_same_table(void **) {
     make_expected();
     run("mpirun -n 2 " GRID "--out two");
     assert_contains(err, "2 ranks, each 1 at a time");
@@ -49,8 +47,7 @@ static void any_number_of_ranks_gives_the_same_table(void **state) {
 }
 
 // The summaries tell who trained each run by its threads.
-static void every_rank_trains_on_its_share_of_the_cores(void **state) {
-    (void)state;
+static void every_rank_trains_on_its_share_of_the_cores(void **) {
     write_idx_samples("grey", false);
     run("mpirun -n 1 " GRID "--epochs 30 --threads 1 --out given : -n 1 " GRID
         "--epochs 30 --threads 2 --out given");
@@ -63,8 +60,7 @@ static void every_rank_trains_on_its_share_of_the_cores(void **state) {
     assert_contains(out, expected);
 }
 
-static void a_killed_launch_goes_on_with_other_ranks(void **state) {
-    (void)state;
+static void a_killed_launch_goes_on_with_other_ranks(void **) {
     make_expected();
     // A pipe in the way of a late run's config.json holds that run back until the kill.
     run("touch log; late=rough/grey/mlp_hidden=8/lion/seed-1; mkdir -p $late && mkfifo "
@@ -79,8 +75,7 @@ static void a_killed_launch_goes_on_with_other_ranks(void **state) {
     assert_as_expected("rough");
 }
 
-static void a_signal_to_one_rank_saves_all(void **state) {
-    (void)state;
+static void a_signal_to_one_rank_saves_all(void **) {
     write_idx_samples("grey", false);
     assert_int_not_equal(
         shell("mpirun -n 2 sh -c 'echo $$ >rank$OMPI_COMM_WORLD_RANK; exec \"$@\"' - \"$gradus\" "
@@ -93,8 +88,7 @@ static void a_signal_to_one_rank_saves_all(void **state) {
     assert_string_equal(out, "2\n");
 }
 
-static void trouble_with_a_run_or_a_rank_stops_no_other(void **state) {
-    (void)state;
+static void trouble_with_a_run_or_a_rank_stops_no_other(void **) {
     make_expected();
     run("mkdir elsewhere && mpirun -n 2 " GRID "--out grid : -n 1 -wdir \"$PWD/elsewhere\" " GRID
         "--out grid");
@@ -108,8 +102,7 @@ static void trouble_with_a_run_or_a_rank_stops_no_other(void **state) {
     assert_string_equal(out, "14\n");
 }
 
-static void mistakes_are_told_once(void **state) {
-    (void)state;
+static void mistakes_are_told_once(void **) {
     write_idx_samples("grey", false);
     const char *const cases[][2] = {{"mpirun -n 3 \"$gradus\" train --data grey", "3 copies"},
                                     {"mpirun -n 3 " GRID "--optimizer adma", "did you mean"}};

@@ -5,8 +5,7 @@
 
 #include <jansson.h>
 
-static void every_optimizer_learns(void **state) {
-    (void)state;
+static void every_optimizer_learns(void **) {
     write_idx_samples("grey", true);
     for (int i = 0; grd_optimizers.at(i); i++) {
         gradus(0, "train --data grey --optimizer %s --batch-size 16 --epochs 8 --json",
@@ -15,8 +14,7 @@ static void every_optimizer_learns(void **state) {
     }
 }
 
-static void accumulated_batches_act_as_one(void **state) {
-    (void)state;
+static void accumulated_batches_act_as_one(void **) {
     write_idx_samples("grey", false);
     const char *common =
         "train --data grey --model lenet --epochs 3 --optimizer sgd:sam=0.1,clip=0.5 --json";
@@ -28,8 +26,7 @@ static void accumulated_batches_act_as_one(void **state) {
 }
 
 // At a rate of zero, only the running statistics can change.
-static void sam_leaves_the_statistics_to_its_first_pass(void **state) {
-    (void)state;
+static void sam_leaves_the_statistics_to_its_first_pass(void **) {
     write_idx_samples("grey", false);
     gradus(0, "train --data grey --steps 3 --optimizer sgd:lr=0 --out plain");
     gradus(0, "train --data grey --steps 3 --optimizer sam:lr=0,sam=5 --out sam");
@@ -37,8 +34,7 @@ static void sam_leaves_the_statistics_to_its_first_pass(void **state) {
 }
 
 // Evaluating every epoch must not disturb the path, and the saved weights are the evaluated ones.
-static void schedule_free_saves_its_average(void **state) {
-    (void)state;
+static void schedule_free_saves_its_average(void **) {
     write_idx_samples("grey", false);
     gradus(0,
            "train --data grey --model mlp --optimizer schedule-free --epochs 3 --out free --json");
@@ -49,8 +45,7 @@ static void schedule_free_saves_its_average(void **state) {
     assert_near(printed("test_loss"), loss, 0);
 }
 
-static void groups_are_recorded_and_repeat(void **state) {
-    (void)state;
+static void groups_are_recorded_and_repeat(void **) {
     write_idx_samples("grey", false);
     gradus(0, "train --data grey --steps 4 --group 'norms/biases:weight-decay=0,lr=0.2' --group "
               "'fc.*:lr=0.01,optimizer=AdamW' --out first");
@@ -72,8 +67,7 @@ static void groups_are_recorded_and_repeat(void **state) {
     }
 }
 
-static void a_trace_has_every_step_and_changes_nothing(void **state) {
-    (void)state;
+static void a_trace_has_every_step_and_changes_nothing(void **) {
     write_idx_samples("grey", false);
     gradus(
         0,
@@ -85,8 +79,7 @@ static void a_trace_has_every_step_and_changes_nothing(void **state) {
     assert_string_equal(out, "step,lr 1,0.03 2,0.0225 3,0.015 4,0.0075 ");
 }
 
-static void a_plugin_loads_from_a_flag_and_never_from_a_file(void **state) {
-    (void)state;
+static void a_plugin_loads_from_a_flag_and_never_from_a_file(void **) {
     write_idx_samples("grey", false);
     assert_int_equal(shell("cp '" BUILD_FOLDER "'/examples/*.so '" BUILD_FOLDER "'/tests/*.so ."),
                      0);
@@ -107,8 +100,7 @@ static void a_plugin_loads_from_a_flag_and_never_from_a_file(void **state) {
     assert_contains(err, "missing.so");
 }
 
-static void the_probe_finds_plain_sgd_unbiased(void **state) {
-    (void)state;
+static void the_probe_finds_plain_sgd_unbiased(void **) {
     write_idx_samples("grey", false);
     gradus(
         0,

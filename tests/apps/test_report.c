@@ -38,8 +38,7 @@ static void write_seeds(const char *optimizer, double a, double b, double c) {
 }
 
 // The interval is SciPy's ttest_rel: [0.1106, 1.4027].
-static void cells_hold_the_statistics(void **state) {
-    (void)state;
+static void cells_hold_the_statistics(void **) {
     write_seeds("sgd", 90.1, 90.5, 90.9);
     write_seeds("msvag", 91.12, 91.25, 91.4);
     write_seeds("padam", 95, NAN, 96);
@@ -70,8 +69,7 @@ static void cells_hold_the_statistics(void **state) {
     assert_null(strstr(out, "±"));
 }
 
-static void only_like_meets_like(void **state) {
-    (void)state;
+static void only_like_meets_like(void **) {
     write_seeds("sgd", 90, 91, 99);
     assert_int_equal(shell("sed -i 's/\"epochs\": 3/\"epochs\": 3, \"batch-size\": 7/' "
                            "runs/sgd-2/config.json && cp -r runs/sgd-0 runs/copy"),
@@ -82,8 +80,7 @@ static void only_like_meets_like(void **state) {
     assert_contains(out, "repeat another's seed and settings: 1.");
 }
 
-static void a_plot_names_the_curves_below_its_axis_and_stops_at_100(void **state) {
-    (void)state;
+static void a_plot_names_the_curves_below_its_axis_and_stops_at_100(void **) {
     const char *const optimizers[] = {"sgd", "adam", "sgdf", "yogi", "lion"};
     for (int i = 0; i < GRD_COUNT(optimizers); i++) write_seeds(optimizers[i], 99, 99, 60);
     write_seeds("sam", 10, 11, 12);
@@ -96,8 +93,7 @@ static void a_plot_names_the_curves_below_its_axis_and_stops_at_100(void **state
                      1); // the bands reach 109.5
 }
 
-static void names_stay_text(void **state) {
-    (void)state;
+static void names_stay_text(void **) {
     write_run("runs/=1", "/data/=a<b>&c%d_e,f\\\"g'h|i\\u732b", "./x<y_z.so", 0, 90);
     gradus(0, "report runs");
     assert_contains(out, "=a<b>&c%d_e,f\"g'h|i猫 mlp");
@@ -112,8 +108,7 @@ static void names_stay_text(void **state) {
     assert_int_equal(shell("grep -r -e '<b>&' -e 'x<y' runs/report.html runs/plots"), 1);
 }
 
-static void a_resaved_log_reads_the_same_and_a_broken_one_is_named(void **state) {
-    (void)state;
+static void a_resaved_log_reads_the_same_and_a_broken_one_is_named(void **) {
     write_seeds("sgd", 90, 91, 92);
     assert_int_equal(shell("f=runs/sgd-1/metrics.csv; (printf '\\357\\273\\277'; sed "
                            "'s/[^,]*/\"&\"/g; s/$/\\r/' $f; echo) >x && mv x $f"),
@@ -128,8 +123,7 @@ static void a_resaved_log_reads_the_same_and_a_broken_one_is_named(void **state)
     assert_contains(err, "sgd-2/metrics.csv: its first line");
 }
 
-static void a_report_replaces_only_its_own_files(void **state) {
-    (void)state;
+static void a_report_replaces_only_its_own_files(void **) {
     write_seeds("sgd", 90, 91, 92);
     write_text("runs/results.csv", "mine");
     gradus(1, "report runs");

@@ -14,8 +14,7 @@ static void assert_same_run(const char *a, const char *b) {
     if (shell(script) != 0) FAIL("%s and %s differ: %s%s", a, b, out, err);
 }
 
-static void the_bits_do_not_depend_on_the_threads(void **state) {
-    (void)state;
+static void the_bits_do_not_depend_on_the_threads(void **) {
     write_idx_samples("grey", false);
     const char *const models[] = {"mlp", "vgg11", "resnet18"};
     for (int i = 0; i < 2 * GRD_COUNT(models); i++) {
@@ -31,8 +30,7 @@ static void the_bits_do_not_depend_on_the_threads(void **state) {
     }
 }
 
-static void killed_runs_resume_to_the_same_bytes(void **state) {
-    (void)state;
+static void killed_runs_resume_to_the_same_bytes(void **) {
     write_idx_samples("grey", false);
     dice d = {grd_key_for(0, "kills"), 0};
     for (int i = 0; grd_optimizers.at(i); i++) {
@@ -65,8 +63,7 @@ static void interrupt(const char *command) {
     assert_contains(err, "To go on:\n  gradus train --resume run");
 }
 
-static void a_damaged_checkpoint_gives_way_to_the_one_before(void **state) {
-    (void)state;
+static void a_damaged_checkpoint_gives_way_to_the_one_before(void **) {
     write_idx_samples("grey", false);
     gradus(0, FOUR_EPOCHS "adam --out calm");
     interrupt(FOUR_EPOCHS "adam --out run");
@@ -89,8 +86,7 @@ static void a_damaged_checkpoint_gives_way_to_the_one_before(void **state) {
     assert_contains(err, "No other checkpoint is whole");
 }
 
-static void resuming_refuses_what_would_change_the_result(void **state) {
-    (void)state;
+static void resuming_refuses_what_would_change_the_result(void **) {
     write_idx_samples("grey", false);
     assert_int_equal(shell("cp '" BUILD_FOLDER "/examples/rmsprop.so' ."), 0);
     interrupt(FOUR_EPOCHS "./rmsprop.so:alpha=0.9 --out run");
@@ -122,8 +118,7 @@ static void resuming_refuses_what_would_change_the_result(void **state) {
     assert_int_equal(shell("diff -r run kept"), 0);
 }
 
-static void divergence_leaves_the_last_good_checkpoint(void **state) {
-    (void)state;
+static void divergence_leaves_the_last_good_checkpoint(void **) {
     write_idx_samples("grey", false);
     gradus(3, "train --data grey --model mlp --schedule step:at=1,factor=1e30 --out run");
     assert_contains(err, "diverged at step");
@@ -131,8 +126,7 @@ static void divergence_leaves_the_last_good_checkpoint(void **state) {
                      0);
 }
 
-static void a_checkpoint_of_format_1_still_resumes(void **state) {
-    (void)state;
+static void a_checkpoint_of_format_1_still_resumes(void **) {
     write_idx_samples("grey", false);
     assert_int_equal(
         shell("cp -r '" TESTS_FOLDER "/data/checkpoint-format-1' run && chmod -R u+w run"), 0);
@@ -143,8 +137,7 @@ static void a_checkpoint_of_format_1_still_resumes(void **state) {
     assert_near(loss, printed("test_loss"), 1e-5);
 }
 
-static void odd_runs_are_well_defined(void **state) {
-    (void)state;
+static void odd_runs_are_well_defined(void **) {
     write_idx_samples("grey", false);
     // A last batch of one on 1x1 maps, and images smaller than the model's stride.
     gradus(0, "train --data grey --model resnet8 --image-size 2 --train-size 9 --batch-size 8 "
@@ -161,8 +154,7 @@ static void odd_runs_are_well_defined(void **state) {
     assert_file_contains("same/config.json", "\"std\": \"1,");
 }
 
-static void a_closed_pipe_or_a_full_disk_harms_nothing(void **state) {
-    (void)state;
+static void a_closed_pipe_or_a_full_disk_harms_nothing(void **) {
     write_idx_samples("grey", false);
     gradus(0, FOUR_EPOCHS "sgd --out calm");
     assert_int_equal(shell("\"$gradus\" " FOUR_EPOCHS "sgd --out piped 2>&1 | true"), 0);
@@ -178,8 +170,7 @@ static void a_closed_pipe_or_a_full_disk_harms_nothing(void **state) {
     assert_same_run("calm", "run");
 }
 
-static void too_much_for_memory_is_refused_with_what_fits(void **state) {
-    (void)state;
+static void too_much_for_memory_is_refused_with_what_fits(void **) {
     write_idx_samples("grey", false);
     gradus(1, "bench --model resnet110 --batch-size 1000000");
     assert_contains(err, " MB are available; --batch-size ");

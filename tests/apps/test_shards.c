@@ -5,8 +5,7 @@
     "compare --data grey --model mlp:hidden=8,lenet --optimizer adam,sgd:lr=0.001/0.03,lion "      \
     "--epochs 2 --batch-size 50 --seeds 2 "
 
-static void shards_in_their_own_folders_merge_into_the_whole_table(void **state) {
-    (void)state;
+static void shards_in_their_own_folders_merge_into_the_whole_table(void **) {
     write_idx_samples("grey", false);
     gradus(0, GRID "--out whole");
     for (int i = 0; i < 3; i++) gradus(0, GRID "--shard %d/3 --out parts/%d", i, i);
@@ -18,8 +17,7 @@ static void shards_in_their_own_folders_merge_into_the_whole_table(void **state)
     assert_true(files_match("merged/table.md", "whole/table.md"));
 }
 
-static void shards_share_a_folder_and_go_on_under_another_count(void **state) {
-    (void)state;
+static void shards_share_a_folder_and_go_on_under_another_count(void **) {
     write_idx_samples("grey", false);
     gradus(0, GRID "--out whole");
     gradus(0, GRID "--shard 2/5 --out shared --json");
@@ -37,8 +35,7 @@ static void shards_share_a_folder_and_go_on_under_another_count(void **state) {
         gradus(2, GRID "--shard %s", *bad);
 }
 
-static void only_compare_runs_under_a_launcher(void **state) {
-    (void)state;
+static void only_compare_runs_under_a_launcher(void **) {
     write_idx_samples("grey", false);
     assert_int_equal(shell("PMI_RANK=0 PMI_SIZE=4 \"$gradus\" train --data grey"), 2);
     assert_contains(err, "4 copies");

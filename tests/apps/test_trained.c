@@ -21,8 +21,7 @@ static void write_photos(const char *folder, int classes, int first, int count) 
     }
 }
 
-static void eval_and_predict_repeat_what_training_saw(void **state) {
-    (void)state;
+static void eval_and_predict_repeat_what_training_saw(void **) {
     write_photos("photos", 4, 0, 200);
     gradus(0, "train --data photos --model resnet8 --epochs 4 --batch-size 16 --augment "
               "resized-crop,cutout --lr 0.001 --out run --json");
@@ -43,7 +42,7 @@ static void eval_and_predict_repeat_what_training_saw(void **state) {
     gradus(0, "predict run new --batch-size 7 --json");
     json_t *predictions = json_loads(out, 0, NULL);
     double sum = 0;
-    int confusion[4][4] = {{0}};
+    int confusion[4][4] = {};
     for (size_t i = 0; i < 30; i++) {
         const json_t *one = json_array_get(predictions, i);
         const int truth = json_string_value(json_object_get(one, "file"))[strlen("new/")] - 'a';
@@ -82,8 +81,7 @@ static bool same_tensor(const char *name, const char *first, const char *second)
     return same;
 }
 
-static void fine_tuning_takes_a_fresh_head_and_freezes(void **state) {
-    (void)state;
+static void fine_tuning_takes_a_fresh_head_and_freezes(void **) {
     write_photos("four", 4, 0, 80);
     write_photos("three", 3, 80, 80);
     gradus(0, "train --data four --model resnet8 --steps 3 --out a");
@@ -105,8 +103,7 @@ static void fine_tuning_takes_a_fresh_head_and_freezes(void **state) {
 }
 
 // A one-pixel mlp: hidden = relu(2 x + 0.5), and the logits are 1.5 hidden - 2 and 2^-24 hidden.
-static void weights_from_elsewhere_may_be_16_bit(void **state) {
-    (void)state;
+static void weights_from_elsewhere_may_be_16_bit(void **) {
     const char *header =
         "{\"fc1.weight\":{\"dtype\":\"BF16\",\"shape\":[1,1],\"data_offsets\":[0,2]},\"fc1.bias\":{"
         "\"dtype\":\"F16\",\"shape\":[1],\"data_offsets\":[2,4]},"
@@ -125,8 +122,7 @@ static void weights_from_elsewhere_may_be_16_bit(void **state) {
     assert_contains(out, "\"logits\": [1.75, 1.490116e-7]");
 }
 
-static void inspect_counts_and_draws(void **state) {
-    (void)state;
+static void inspect_counts_and_draws(void **) {
     write_cifar_samples("hundred", 100);
     for (int i = 0; i < 2; i++) gradus(0, "inspect hundred --labels coarse");
     assert_contains(out, "3x32x32, in 20 classes");

@@ -7,8 +7,7 @@
 
 #include <signal.h>
 
-static void a_missing_gpu_is_named_before_anything_is_fetched_or_written(void **state) {
-    (void)state;
+static void a_missing_gpu_is_named_before_anything_is_fetched_or_written(void **) {
     static const char *const commands[] = {
         "CUDA_VISIBLE_DEVICES= \"$gradus\" train --data mnist --data-dir . --device cuda --out run",
         "CUDA_VISIBLE_DEVICES= \"$gradus\" compare --data mnist --data-dir . --device cuda --out "
@@ -20,8 +19,7 @@ static void a_missing_gpu_is_named_before_anything_is_fetched_or_written(void **
     }
 }
 
-static void it_makes_the_same_images(void **state) {
-    (void)state;
+static void it_makes_the_same_images(void **) {
     enum { COUNT = GRD_GPU_IMAGES + 9 };
     static const char *const augments[] = {"none", "crop,flip", "resized-crop,flip,cutout",
                                            "reflected-crop,alternating-flip,cutout"};
@@ -35,7 +33,7 @@ static void it_makes_the_same_images(void **state) {
                              .classes = 2};
     for (size_t i = 0; i < size; i++)
         dataset->train.pixels[i] = (uint8_t)grd_random_bits((grd_key){1}, i);
-    grd_pages made = {0};
+    grd_pages made = {};
     float *expected = allocate(size, sizeof *expected);
     assert_true(device.gpu->mirror(dataset->train.pixels, size, true));
     MUST(grd_pages_alloc_on(device.gpu, &made, sizeof(float) * (size + COUNT), false, "images",
@@ -70,7 +68,7 @@ static void train_briefly(grd_learner_options options, double losses[2]) {
     options.loader = loader;
     grd_learner *learner = grd_learner_create(&options, &error);
     MUST(learner);
-    grd_score scores[2] = {{0}};
+    grd_score scores[2] = {};
     for (grd_batch batch; grd_loader_next(loader, &batch);)
         MUST(grd_learner_step(learner, batch, &scores[0], &error));
     MUST(grd_learner_evaluate(learner, grd_batch_of_images(&dataset->test), &scores[1], &error));
@@ -80,8 +78,7 @@ static void train_briefly(grd_learner_options options, double losses[2]) {
     grd_dataset_free(dataset);
 }
 
-static void every_family_of_models_follows_the_cpu(void **state) {
-    (void)state;
+static void every_family_of_models_follows_the_cpu(void **) {
     write_cifar_samples("colour", 10);
     static const struct {
         const char *model, *optimizer, *tta, *freeze;
@@ -121,8 +118,7 @@ static void every_family_of_models_follows_the_cpu(void **state) {
 #define RUN                                                                                        \
     "train --data colour --model resnet8 --optimizer adam --epochs 4 --batch-size 24 --trace "
 
-static void a_run_repeats_and_resumes_bit_for_bit(void **state) {
-    (void)state;
+static void a_run_repeats_and_resumes_bit_for_bit(void **) {
     write_cifar_samples("colour", 10);
     static const char *const commands[] = {RUN "--device cuda --out run",
                                            RUN "--device cuda --precision bf16 --out run"};
@@ -138,8 +134,7 @@ static void a_run_repeats_and_resumes_bit_for_bit(void **state) {
     }
 }
 
-static void checkpoints_and_weights_move_between_devices(void **state) {
-    (void)state;
+static void checkpoints_and_weights_move_between_devices(void **) {
     write_cifar_samples("colour", 10);
     gradus(0, RUN "--lr 1e-4 --json --out calm");
     const double expected = printed("test_loss");
@@ -152,8 +147,7 @@ static void checkpoints_and_weights_move_between_devices(void **state) {
     assert_near(printed("test_loss") / expected, 1, 2e-5);
 }
 
-static void jobs_share_the_gpu_without_changing_a_bit(void **state) {
-    (void)state;
+static void jobs_share_the_gpu_without_changing_a_bit(void **) {
     write_idx_samples("grey", false);
     for (int jobs = 1; jobs <= 3; jobs += 2)
         gradus(0,

@@ -34,8 +34,7 @@ static void assert_dataset(const char *what, const char *folder, grd_shape shape
     grd_dataset_free(dataset);
 }
 
-static void each_format_is_read_by_path_and_by_name(void **state) {
-    (void)state;
+static void each_format_is_read_by_path_and_by_name(void **) {
     const grd_shape grey = {1, IDX_HEIGHT, IDX_WIDTH}, colour = {3, 32, 32};
     write_idx_samples("data/mnist", true);
     write_idx_samples("plain", false);
@@ -54,8 +53,7 @@ static void each_format_is_read_by_path_and_by_name(void **state) {
     MUST_FAIL(grd_dataset_open("empty", NULL, &error), "not a known kind of dataset");
 }
 
-static void class_names_survive_a_windows_editor(void **state) {
-    (void)state;
+static void class_names_survive_a_windows_editor(void **) {
     write_cifar_samples("ten", 10);
     write_text("ten/batches.meta.txt", "\xef\xbb\xbfplane\r\ncar\r\n\r\n");
     grd_dataset *dataset = open_dataset("ten", NULL);
@@ -71,8 +69,7 @@ static void assert_refused(const char *folder, const char *path, const char *wor
     assert_int_equal(error.status, GRD_FAILED);
 }
 
-static void a_file_cut_anywhere_is_named(void **state) {
-    (void)state;
+static void a_file_cut_anywhere_is_named(void **) {
     write_idx_samples("plain", false);
     write_idx_samples("zipped", true);
     write_cifar_samples("ten", 10);
@@ -103,8 +100,7 @@ static void damage(const char *path, size_t at, char byte) {
     free(bytes);
 }
 
-static void a_wrong_or_missing_file_is_named(void **state) {
-    (void)state;
+static void a_wrong_or_missing_file_is_named(void **) {
     const struct {
         const char *path;
         size_t at;
@@ -129,8 +125,7 @@ static void a_wrong_or_missing_file_is_named(void **state) {
     assert_refused("ten", "ten", "lacks data_batch_5.bin");
 }
 
-static void a_gzip_bomb_is_refused(void **state) {
-    (void)state;
+static void a_gzip_bomb_is_refused(void **) {
     static const char zeros[1 << 20];
     gzFile file = gzopen("test.bin", "wb");
     for (int i = 0; i < 80; i++) gzwrite(file, zeros, sizeof zeros);
@@ -140,14 +135,13 @@ static void a_gzip_bomb_is_refused(void **state) {
     assert_refused(".", "test.bin", "over 500 times its size");
 }
 
-static void subsets_are_stratified_disjoint_and_seeded(void **state) {
-    (void)state;
+static void subsets_are_stratified_disjoint_and_seeded(void **) {
     enum { COUNT = 500, CLASSES = 7 };
     int labels[COUNT];
     const grd_images images = {.count = COUNT, .labels = labels};
     for (int seed = 0; seed < 50; seed++) {
         dice d = {grd_key_for(seed, "subset"), 0};
-        double shares[CLASSES] = {0};
+        double shares[CLASSES] = {};
         const int count = roll(&d, 0, COUNT);
         for (int i = 0; i < COUNT; i++)
             shares[labels[i] = roll(&d, 0, roll(&d, 0, CLASSES - 1))] += (double)count / COUNT;
@@ -179,8 +173,7 @@ static bool is_view_of(const float *pixels, int image, const grd_normalisation *
     return true;
 }
 
-static void batches_are_normalised_crops_and_flips(void **state) {
-    (void)state;
+static void batches_are_normalised_crops_and_flips(void **) {
     enum { VIEWS = 9 * 9 * 2, PLAIN = VIEWS / 2 - 1, SIZE = 32 * 32 * 3 };
     write_cifar_samples("ten", 10);
     grd_dataset *dataset = open_dataset("ten", NULL);
@@ -203,7 +196,7 @@ static void batches_are_normalised_crops_and_flips(void **state) {
     assert_near(squares / SAMPLE_TRAIN / 1024, 1, 1e-6);
     assert_true(is_view_of(pixels + SIZE, 1, &n, PLAIN) && labels[1] == 1);
 
-    int seen[VIEWS] = {0};
+    int seen[VIEWS] = {};
     augmentation.crop = augmentation.flip = true;
     for (uint64_t epoch = 0; epoch < 10; epoch++) {
         augmentation.key = grd_key_for(epoch, "augment");
@@ -221,14 +214,13 @@ static void batches_are_normalised_crops_and_flips(void **state) {
 }
 
 // On a ramp, a window's slopes tell its size.
-static void resized_crops_and_cutouts_are_as_described(void **state) {
-    (void)state;
+static void resized_crops_and_cutouts_are_as_described(void **) {
     enum { SIDE = 64, DRAWS = 300 };
     static uint8_t ramps[2][SIDE][SIDE];
     static float pixels[SIDE][SIDE][2];
     for (int i = 0; i < SIDE * SIDE; i++)
         ramps[0][i / SIDE][i % SIDE] = ramps[1][i % SIDE][i / SIDE] = (uint8_t)(1 + i % SIDE);
-    const grd_images images = {{2, SIDE, SIDE}, 1, .pixels = **ramps, .labels = &(int){0}};
+    const grd_images images = {{2, SIDE, SIDE}, 1, .pixels = **ramps, .labels = &(int){}};
     const grd_device device = best_device();
     const grd_normalisation bytes = {{0, 0}, {1 / 255.0, 1 / 255.0}};
     double least = 1, most = 0, largest_hole = 0;

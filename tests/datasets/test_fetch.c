@@ -55,8 +55,7 @@ static void stop_server(const server *s) {
     waitpid(s->process, NULL, 0);
 }
 
-static void an_archive_is_checked_unpacked_and_fetched_once(void **state) {
-    (void)state;
+static void an_archive_is_checked_unpacked_and_fetched_once(void **) {
     write_cifar_samples("top/ten", 10);
     assert_int_equal(shell("mkdir site && echo x >outside && cd top && tar czPf ../site/ten.tar.gz "
                            "ten ../outside && md5sum <../site/ten.tar.gz | head -c 32"),
@@ -75,8 +74,7 @@ static void an_archive_is_checked_unpacked_and_fetched_once(void **state) {
     free(md5);
 }
 
-static void a_failed_download_leaves_nothing_and_says_what_to_do(void **state) {
-    (void)state;
+static void a_failed_download_leaves_nothing_and_says_what_to_do(void **) {
     write_idx_samples("site", true);
     const server s = start_server();
     gradus(1, "fetch mnist --data-dir cache --mirror %s", s.address);

@@ -77,8 +77,7 @@ static void write_pictures(const char *folder, const char *const names[2], int c
         }
 }
 
-static void image_folders_in_any_lossless_form(void **state) {
-    (void)state;
+static void image_folders_in_any_lossless_form(void **) {
     write_pictures("grey", parts, 1, 1, false, ".png");
     write_pictures("alpha", (const char *[]){"Training Set", "valid"}, 1, 2, false, ".JPG");
     write_pictures("as-colour/wrapper",
@@ -103,8 +102,7 @@ static void image_folders_in_any_lossless_form(void **state) {
 #endif
 }
 
-static void labels_survive_missing_classes_and_unreadable_files(void **state) {
-    (void)state;
+static void labels_survive_missing_classes_and_unreadable_files(void **) {
     write_pictures("d", parts, 3, 3, false, ".png");
     assert_int_equal(
         shell("rm -r d/test/a && head -c 60 d/train/a/00.png >d/train/a/cut.png && : "
@@ -137,8 +135,7 @@ static void load_file(const char *path, grd_shape shape, uint8_t *pixels) {
 
 // Pillow wrote each of these from one image, 16 high and 24 wide, whose quarters are red, green,
 // blue and white.
-static void photos_come_out_upright_and_in_their_colours(void **state) {
-    (void)state;
+static void photos_come_out_upright_and_in_their_colours(void **) {
     const char *const names[] = {"1.jpg",           "2.jpg",     "3.jpg",      "4.jpg", "5.jpg",
                                  "6.jpg",           "7.jpg",     "8.jpg",      "6.png", "cmyk.jpg",
                                  "progressive.jpg", "clear.png", "palette.png"};
@@ -177,11 +174,10 @@ static void write_array(const char *folder, const char *name, const char *part, 
     fclose(file);
 }
 
-static void numpy_arrays_of_bytes_or_fractions(void **state) {
-    (void)state;
+static void numpy_arrays_of_bytes_or_fractions(void **) {
     for (int part = 0; part < 2; part++) {
         const size_t count = counts[part], size = (size_t)3 * SIDE * SIDE;
-        uint8_t bytes[TRAIN * 3 * SIDE * SIDE], hot[TRAIN][SAMPLE_CLASSES] = {{0}};
+        uint8_t bytes[TRAIN * 3 * SIDE * SIDE], hot[TRAIN][SAMPLE_CLASSES] = {};
         float fractions[sizeof bytes];
         int64_t labels[TRAIN];
         for (int i = 0; i < (int)(count * size); i++) {
@@ -234,8 +230,7 @@ static void vary(const char *filter) {
     assert_int_equal(shell(script), 0);
 }
 
-static void tables_as_people_save_them(void **state) {
-    (void)state;
+static void tables_as_people_save_them(void **) {
     const char *const filters[] = {
         "cat",
         "tail -n +2",
@@ -267,8 +262,7 @@ static void tables_as_people_save_them(void **state) {
     }
 }
 
-static void a_doubtful_table_names_its_cause(void **state) {
-    (void)state;
+static void a_doubtful_table_names_its_cause(void **) {
     write_tables("t", 1, false, false);
     const char *const cases[][2] = {
         {"sed '3s/^[0-9]*/#N\\/A/'", "line 3 has the label '#N/A'"},
@@ -290,8 +284,7 @@ static void a_doubtful_table_names_its_cause(void **state) {
     grd_dataset_free(dataset);
 }
 
-static void emnist_is_transposed_and_its_letters_count_from_one(void **state) {
-    (void)state;
+static void emnist_is_transposed_and_its_letters_count_from_one(void **) {
     for (int part = 0; part < 2; part++) {
         FILE *images = create("e/emnist-letters-%s-images-idx3-ubyte", parts[part]),
              *labels = create("e/emnist-letters-%s-labels-idx1-ubyte", parts[part]);
@@ -338,8 +331,7 @@ static void write_pickle(const char *name, int count) {
     fclose(file);
 }
 
-static void cifars_pickles_are_read_as_data(void **state) {
-    (void)state;
+static void cifars_pickles_are_read_as_data(void **) {
     write_pickle("train", 3);
     write_pickle("test", 2);
     write_text("p/meta", "\x80\2}q\1(U\x10"

@@ -21,7 +21,7 @@ static void parse(const grd_registry *registry, const char *text) {
 
 static void tune(const char *text) {
     grd_error error = {.status = GRD_OK};
-    grd_config config = {0};
+    grd_config config = {};
     grd_candidates candidates;
     char edges[64] = "";
     grd_config_set(&config, "tune", "3", GRD_FLAG, &error);

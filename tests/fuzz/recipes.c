@@ -5,7 +5,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static grd_optimizer_options rules;
     grd_error error = {.status = GRD_OK};
-    grd_config config = {0};
+    grd_config config = {};
     grd_data_options options;
     grd_config_set(&config, "recipe", as_file(data, size).text, GRD_FLAG, &error);
     if (size % 2) grd_config_set(&config, "optimizer", "sgdf", GRD_FLAG, &error);

@@ -33,8 +33,7 @@ static const grd_param *find(const model *m, const char *name) {
 }
 
 // The ImageNet counts are those in torchvision's documentation.
-static void sizes_and_names_are_pytorchs(void **state) {
-    (void)state;
+static void sizes_and_names_are_pytorchs(void **) {
     const grd_shape mnist = {1, 28, 28}, cifar = {3, 32, 32}, imagenet = {3, 224, 224};
     const struct {
         const char *text;
@@ -67,8 +66,7 @@ static void sizes_and_names_are_pytorchs(void **state) {
     }
 }
 
-static void every_model_adapts_to_any_image(void **state) {
-    (void)state;
+static void every_model_adapts_to_any_image(void **) {
     const grd_shape shapes[] = {{1, 1, 1}, {4, 3, 50}, {1, 28, 28}, {3, 65, 33}};
     for (int i = 0; grd_models.at(i); i++)
         for (int s = 0; s < GRD_COUNT(shapes); s++) {
@@ -85,8 +83,7 @@ static double deviation(const grd_param *p) {
     return sqrt(squares / (double)p->size);
 }
 
-static void first_weights_have_their_stated_spread(void **state) {
-    (void)state;
+static void first_weights_have_their_stated_spread(void **) {
     const struct {
         const char *text, *name;
         double variance;
@@ -102,8 +99,7 @@ static void first_weights_have_their_stated_spread(void **state) {
     }
 }
 
-static void weights_survive_a_file_in_pytorchs_order(void **state) {
-    (void)state;
+static void weights_survive_a_file_in_pytorchs_order(void **) {
     const grd_shape shape = {3, 8, 8};
     const model a = finished("lenet", shape, 1), b = finished("lenet", shape, 2);
     MUST(grd_weights_save(a.graph, "a", NULL, &error) &&
@@ -124,8 +120,7 @@ static void weights_survive_a_file_in_pytorchs_order(void **state) {
     grd_graph_free(b.graph);
 }
 
-static void a_wrong_weights_file_is_named_and_changes_nothing(void **state) {
-    (void)state;
+static void a_wrong_weights_file_is_named_and_changes_nothing(void **) {
     const model m = finished("resnet8", (grd_shape){3, 8, 8}, 0),
                 grey = finished("resnet8", (grd_shape){1, 8, 8}, 1),
                 deeper = finished("resnet14", (grd_shape){3, 8, 8}, 1);
@@ -152,8 +147,7 @@ static void a_wrong_weights_file_is_named_and_changes_nothing(void **state) {
     grd_graph_free(deeper.graph);
 }
 
-static void an_images_logits_do_not_depend_on_the_other_images(void **state) {
-    (void)state;
+static void an_images_logits_do_not_depend_on_the_other_images(void **) {
     const grd_device device = best_device();
     const grd_shape shape = {3, 16, 16};
     const model m = finished("resnet18", shape, 0);

@@ -129,7 +129,7 @@ static void assert_refused(const char *name, const grd_option *option, const cha
     char text[GRD_SPEC_LENGTH] = "", cause[128] = "";
     grd_append(text, sizeof text, "%s:%s=%s", name, option->name, value);
     grd_append(cause, sizeof cause, ": %s: ", option->name);
-    MUST_FAIL(grd_optimizer_parse_trusted(&(grd_spec){0}, text, &error), cause);
+    MUST_FAIL(grd_optimizer_parse_trusted(&(grd_spec){}, text, &error), cause);
 }
 
 static void assert_bound_holds(const char *name, const grd_option *option, double bound,

@@ -19,8 +19,7 @@ static void assert_values(subject s, double hidden, double bias, double out) {
     free_subject(&s);
 }
 
-static void decay_can_be_decoupled_and_spare_biases(void **state) {
-    (void)state;
+static void decay_can_be_decoupled_and_spare_biases(void **) {
     assert_values(after_one_step("sgd:weight-decay=0.5,gain=0.1", 1, NULL), 0.975, 0.975, 0.975);
     assert_values(after_one_step("sgd:weight-decay=0.5,gain=0.1,decay-on=weights", 1, NULL), 0.975,
                   0.98, 0.975);
@@ -38,16 +37,14 @@ static grd_optimizer_options with_groups(const char *const groups[][2], int coun
     return options;
 }
 
-static void a_parameter_follows_its_first_group_and_the_schedule(void **state) {
-    (void)state;
+static void a_parameter_follows_its_first_group_and_the_schedule(void **) {
     const char *const groups[][2] = {{"nothing/biases", "signum:lr=0.5"},
                                      {"hidden.*", "sgd:lr=0.3,weight-decay=0"}};
     const grd_optimizer_options options = with_groups(groups, 2);
     assert_values(after_one_step("sgd:weight-decay=0", 0.5, &options), 0.7, 0.75, 0.9);
 }
 
-static void clipping_covers_all_groups_and_comes_before_decay(void **state) {
-    (void)state;
+static void clipping_covers_all_groups_and_comes_before_decay(void **) {
     const char *const groups[][2] = {{"out.*", "sgd:lr=1,weight-decay=0"}};
     const grd_optimizer_options options = with_groups(groups, 1);
     const double g = 1 / sqrt(3);
@@ -56,8 +53,7 @@ static void clipping_covers_all_groups_and_comes_before_decay(void **state) {
     assert_values(after_one_step("sgd:clip=4,weight-decay=0", 1, NULL), 0.8, 0.8, 0.8);
 }
 
-static void the_trace_has_the_steps_measures(void **state) {
-    (void)state;
+static void the_trace_has_the_steps_measures(void **) {
     const subject s =
         after_one_step("sgdf:weight-decay=0,eps=0.01", 1, &(grd_optimizer_options){.traced = true});
     const grd_trace *trace = grd_optimizer_trace(s.optimizer);

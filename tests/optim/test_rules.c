@@ -57,8 +57,7 @@ static void follow_case(const grd_device *device, const json_t *problem, const j
     free_subject(&s);
 }
 
-static void rules_match_other_implementations(void **state) {
-    (void)state;
+static void rules_match_other_implementations(void **) {
     json_t *problem = json_load_file(TESTS_FOLDER "/data/optimizer-steps.json", 0, NULL),
            *more = json_load_file(TESTS_FOLDER "/data/more-optimizer-steps.json", 0, NULL);
     json_t *cases = json_object_get(problem, "cases");
@@ -108,8 +107,7 @@ static void optema_step(optema_state *o, const grd_spec *spec, int t) {
             grd_number(spec, "lr") * gamma * o->m[i] / (grd_number(spec, "eps") + sqrt(o->v[i]));
 }
 
-static void optema_matches_its_rule_in_float64(void **state) {
-    (void)state;
+static void optema_matches_its_rule_in_float64(void **) {
     const char *const texts[] = {"optema-m",
                                  "optema-v",
                                  "optema-m:lr=1,eps=1e-8,rho=numerator,weight-decay=0",
@@ -120,7 +118,7 @@ static void optema_matches_its_rule_in_float64(void **state) {
     for (int n = 0; n < GRD_COUNT(texts); n++) {
         const subject s = make_subject(&device, texts[n], ROWS, COLUMNS,
                                        &(grd_optimizer_options){.traced = true});
-        optema_state o = {0};
+        optema_state o = {};
         double start[SIZE], gradient[SIZE];
         for (int i = 0; i < SIZE; i++) o.p[i] = start[i] = *value_at(&s, i);
         for (int t = 1; t <= 30; t++) {
@@ -153,8 +151,7 @@ static void newton_schulz(double *x, size_t rows, size_t columns) {
     free(ax);
 }
 
-static void muon_orthogonalises_hidden_matrices_and_leaves_the_rest_to_adamw(void **state) {
-    (void)state;
+static void muon_orthogonalises_hidden_matrices_and_leaves_the_rest_to_adamw(void **) {
     const grd_device device = best_device();
     const int shapes[][2] = {{1, 1}, {1, 9}, {9, 1}, {16, 27}, {33, 33}, {70, 300}, {140, 17}};
     for (int n = 0; n < GRD_COUNT(shapes); n++) {
@@ -185,8 +182,7 @@ static void muon_orthogonalises_hidden_matrices_and_leaves_the_rest_to_adamw(voi
     }
 }
 
-static void the_inline_power_matches_the_c_library(void **state) {
-    (void)state;
+static void the_inline_power_matches_the_c_library(void **) {
     const grd_key key = grd_key_for(0, "power");
     for (uint64_t i = 0; i < 20000; i += 2) {
         const float x = expf(-12 * grd_random_uniform(key, i)), y = grd_random_uniform(key, i + 1);

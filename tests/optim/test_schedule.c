@@ -9,8 +9,7 @@ static grd_schedule schedule_of(const char *text, grd_unit unit) {
     return schedule;
 }
 
-static void factors_follow_their_definitions(void **state) {
-    (void)state;
+static void factors_follow_their_definitions(void **) {
     const struct {
         const char *text;
         int step;
@@ -37,8 +36,7 @@ static void factors_follow_their_definitions(void **state) {
     }
 }
 
-static void a_bare_number_counts_in_the_runs_unit(void **state) {
-    (void)state;
+static void a_bare_number_counts_in_the_runs_unit(void **) {
     const grd_schedule in_steps = schedule_of("step:at=50", GRD_STEPS),
                        in_epochs = schedule_of("step:at=50", GRD_EPOCHS);
     assert_near(grd_schedule_factor(&in_steps, 50), 0.1, 1e-12);

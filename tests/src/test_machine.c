@@ -11,8 +11,7 @@ static grd_allowance allowance_of(const char *group) {
     return grd_group_allowance(root.text, group);
 }
 
-static void the_tightest_group_counts_and_cached_files_do_not(void **state) {
-    (void)state;
+static void the_tightest_group_counts_and_cached_files_do_not(void **) {
     MUST(grd_make_folders("groups/job/step", &error));
     write_text("groups/job/step/memory.max", "max\n");
     write_text("groups/job/step/cpu.max", "max 100000\n");
@@ -31,8 +30,7 @@ static void the_tightest_group_counts_and_cached_files_do_not(void **state) {
     assert_near(allowance_of("job/step").bytes, 1e6, 0);
 }
 
-static void version_1_limits_count_too(void **state) {
-    (void)state;
+static void version_1_limits_count_too(void **) {
     MUST(grd_make_folders("groups/cpu", &error) && grd_make_folders("groups/memory", &error));
     write_text("groups/cpu/cpu.cfs_quota_us", "-1\n");
     write_text("groups/cpu/cpu.cfs_period_us", "100000\n");

@@ -23,8 +23,7 @@ static grd_tensor *conv_any_window(grd_graph *graph, dice *d, int *batch) {
     return conv(x, d, roll_channels(d), size, stride, padding);
 }
 
-static grd_tensor *conv_oblong_window(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *conv_oblong_window(grd_graph *graph, dice *d, int *) {
     grd_tensor *x = any_image(graph, d, 5);
     const int out = roll_channels(d), height = roll(d, 1, 5), width = roll(d, 1, 5),
               stride = roll(d, 1, 2);
@@ -35,8 +34,7 @@ static grd_tensor *conv_oblong_window(grd_graph *graph, dice *d, int *batch) {
                       roll(d, 0, 2));
 }
 
-static grd_tensor *conv_3x3(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *conv_3x3(grd_graph *graph, dice *d, int *) {
     const int padding = PICK(d, 0, 1, 1, 1, 2);
     grd_tensor *x = image(graph, d, roll_channels(d), padding ? 1 : 3, 18);
     x->differentiable = roll(d, 0, 4);
@@ -105,13 +103,11 @@ static grd_tensor *batch_norm(grd_graph *graph, dice *d, int *batch) {
     return grd_norm_layer(any_image(graph, d, 1), "bn");
 }
 
-static grd_tensor *relu(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *relu(grd_graph *graph, dice *d, int *) {
     return grd_relu(roll(d, 0, 7) ? any_image(graph, d, 1) : image(graph, d, 5000, 1, 2));
 }
 
-static grd_tensor *gelu(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *gelu(grd_graph *graph, dice *d, int *) {
     return grd_gelu(any_image(graph, d, 2));
 }
 
@@ -121,53 +117,45 @@ static grd_tensor *conv_cut_tiles(grd_graph *graph, dice *d, int *batch) {
     return conv(image(graph, d, PICK(d, 8, 9, 33), 3, 7), d, PICK(d, 8, 17, 32), 3, 1, 1);
 }
 
-static grd_tensor *add(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *add(grd_graph *graph, dice *d, int *) {
     grd_tensor *x = any_image(graph, d, 1);
     return grd_add(x, roll(d, 0, 3) ? grd_input(graph, x->shape, true) : x);
 }
 
-static grd_tensor *concat(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *concat(grd_graph *graph, dice *d, int *) {
     grd_tensor *x = any_image(graph, d, 1);
     const grd_shape other = {roll_channels(d), x->shape.height, x->shape.width};
     return grd_concat(x, roll(d, 0, 3) ? grd_input(graph, other, roll(d, 0, 3)) : x);
 }
 
-static grd_tensor *max_pool(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *max_pool(grd_graph *graph, dice *d, int *) {
     const int size = PICK(d, 1, 2, 2, 3, 4), stride = PICK(d, 1, 2, 2, 3),
               padding = roll(d, 0, size / 2);
     return grd_max_pool(any_image(graph, d, size), size, stride, padding);
 }
 
-static grd_tensor *avg_pool(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *avg_pool(grd_graph *graph, dice *d, int *) {
     const int size = roll(d, 1, 4), stride = roll(d, 1, 3);
     return grd_avg_pool(any_image(graph, d, size), size, stride);
 }
 
-static grd_tensor *adaptive_avg_pool(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *adaptive_avg_pool(grd_graph *graph, dice *d, int *) {
     const int size = PICK(d, 1, 1, 2, 7);
     return grd_adaptive_avg_pool(any_image(graph, d, 1), size);
 }
 
-static grd_tensor *dropout(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *dropout(grd_graph *graph, dice *d, int *) {
     const float rate = 0.25F * (float)roll(d, 0, 3);
     return grd_dropout(any_image(graph, d, 1), rate);
 }
 
-static grd_tensor *shortcut(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *shortcut(grd_graph *graph, dice *d, int *) {
     grd_tensor *x = any_image(graph, d, 1);
     const int stride = roll(d, 1, 3);
     return grd_shortcut(x, x->shape.channels + PICK(d, 0, 1, 2, x->shape.channels), stride);
 }
 
-static grd_tensor *cross_entropy(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *cross_entropy(grd_graph *graph, dice *d, int *) {
     grd_tensor *logits = image(graph, d, roll_channels(d) + 1, 1, 1);
     return grd_cross_entropy(logits, grd_input(graph, (grd_shape){1, 1, 1}, false),
                              0.1F * (float)roll(d, 0, 2));

@@ -16,8 +16,7 @@ static grd_tensor *image(grd_graph *graph, dice *d, int channels) {
     return grd_input(graph, (grd_shape){channels, height, width}, roll(d, 0, 1));
 }
 
-static grd_tensor *residual_blocks(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *residual_blocks(grd_graph *graph, dice *d, int *) {
     const int width = PICK(d, 4, 8, 17);
     grd_tensor *x = grd_relu(norm(conv(image(graph, d, 3), width, 3, 1)));
     for (int stride = 1; stride <= 2; stride++) {
@@ -30,8 +29,7 @@ static grd_tensor *residual_blocks(grd_graph *graph, dice *d, int *batch) {
     return grd_linear_layer(grd_adaptive_avg_pool(x, 1), "fc", 5, NULL);
 }
 
-static grd_tensor *dense_layers(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *dense_layers(grd_graph *graph, dice *d, int *) {
     const int growth = PICK(d, 3, 8, 17);
     grd_tensor *x = grd_relu(norm(conv(image(graph, d, 3), 2 * growth, 3, 1)));
     for (int i = 0; i < 3; i++) x = grd_concat(x, conv(grd_relu(norm(x)), growth, 3, 1));
@@ -39,8 +37,7 @@ static grd_tensor *dense_layers(grd_graph *graph, dice *d, int *batch) {
 }
 
 // Few pixels, so that the threads share the channels.
-static grd_tensor *wide_normalised(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *wide_normalised(grd_graph *graph, dice *d, int *) {
     grd_tensor *x = grd_relu(norm(conv(image(graph, d, 3), PICK(d, 130, 192), 1, 1)));
     return norm(conv(x, PICK(d, 70, 256), 1, PICK(d, 1, 2)));
 }
@@ -53,8 +50,7 @@ static grd_tensor *partly_frozen(grd_graph *graph, dice *d, int *batch) {
     return output;
 }
 
-static grd_tensor *pooled_stages(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *pooled_stages(grd_graph *graph, dice *d, int *) {
     grd_tensor *x = image(graph, d, 1);
     for (int i = 0; i < 2; i++) {
         x = conv(x, PICK(d, 6, 16, 20), 3, 1);
@@ -74,8 +70,7 @@ static grd_tensor *custom_ops(grd_graph *graph, dice *d, int *batch) {
 }
 
 // A pool within a convolution, with or without a ReLU, and GELU within the next one's reads.
-static grd_tensor *halved_and_softened(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *halved_and_softened(grd_graph *graph, dice *d, int *) {
     const int height = roll(d, 6, 15), width = roll(d, 6, 15);
     grd_tensor *x = grd_input(graph, (grd_shape){PICK(d, 8, 24), height, width}, roll(d, 0, 1));
     const bool rectified = roll(d, 0, 1);
@@ -94,8 +89,7 @@ static grd_tensor *halved_and_softened(grd_graph *graph, dice *d, int *batch) {
     }
 }
 
-static grd_tensor *shared_weights(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *shared_weights(grd_graph *graph, dice *d, int *) {
     grd_tensor *x =
         grd_conv_layer(image(graph, d, 9), "conv", (grd_conv_options){9, 3, 1, 1, .bias = true});
     grd_param *weight = x->params[0], *bias = x->params[1];
@@ -105,8 +99,7 @@ static grd_tensor *shared_weights(grd_graph *graph, dice *d, int *batch) {
 
 // A shift ahead of a norm has no gradient, and rounding noise has no relative error. So every
 // parameter gets a way to the output that passes no norm: all tensors with one are added up.
-static grd_tensor *any_wiring(grd_graph *graph, dice *d, int *batch) {
-    (void)batch;
+static grd_tensor *any_wiring(grd_graph *graph, dice *d, int *) {
     enum { MOST = 10 };
     const int channels = PICK(d, 3, 8, 17), count = roll(d, 3, MOST);
     grd_tensor *made[MOST] = {image(graph, d, channels)};
@@ -149,8 +142,7 @@ static size_t plan_bytes(int layers, grd_plan_options options) {
 }
 
 // A GPU's products read only what is stored, so there it is two.
-static void a_fused_layer_stores_one_tensor_in_training_and_none_in_evaluation(void **state) {
-    (void)state;
+static void a_fused_layer_stores_one_tensor_in_training_and_none_in_evaluation(void **) {
     const double tensor = sizeof(float) * 64 * 16 * 32 * 32;
     for (int training = 0; training < 2; training++) {
         const grd_plan_options options = {64, .training = training};
@@ -159,8 +151,7 @@ static void a_fused_layer_stores_one_tensor_in_training_and_none_in_evaluation(v
     }
 }
 
-static void the_first_mistake_in_a_graph_is_reported(void **state) {
-    (void)state;
+static void the_first_mistake_in_a_graph_is_reported(void **) {
     const grd_device device = best_device();
     grd_graph *graph = grd_graph_create(&error);
     grd_tensor *x = grd_input(graph, (grd_shape){3, 4, 4}, false);

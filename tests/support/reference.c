@@ -60,19 +60,14 @@ static void conv(const visit *v, size_t o, place p) {
     }
 }
 
-static void relu(const visit *v, size_t o, place p) {
-    (void)p;
-    join(v, o, v->in.values[o] > 0, v->in, o);
-}
+static void relu(const visit *v, size_t o, place) { join(v, o, v->in.values[o] > 0, v->in, o); }
 
-static void gelu(const visit *v, size_t o, place p) {
-    (void)p;
+static void gelu(const visit *v, size_t o, place) {
     const double x = v->in.values[o], below = erfc(-x / sqrt(2)) / 2;
     join(v, o, v->backward ? below + x * exp(-x * x / 2) / sqrt(2 * M_PI) : below, v->in, o);
 }
 
-static void add(const visit *v, size_t o, place p) {
-    (void)p;
+static void add(const visit *v, size_t o, place) {
     join(v, o, 1, v->in, o);
     join(v, o, 1, v->second, o);
 }
@@ -137,8 +132,7 @@ static void avg_pool(const visit *v, size_t o, place p) {
                  index_of(v->in_shape, p.n, y, x, p.c));
 }
 
-static void cross_entropy(const visit *v, size_t o, place p) {
-    (void)p;
+static void cross_entropy(const visit *v, size_t o, place) {
     const int classes = v->in_shape.channels;
     const double smoothing = v->node->settings[0], *logits = v->in.values + o * classes;
     double sum = 0;

@@ -41,16 +41,15 @@ static int reflected(int at) { return at < 0 ? -at : at >= SIDE ? 2 * (SIDE - 1)
 
 // With unit eigenvectors v, a filter is v / sqrt(eigenvalue + 5e-4). So its outputs have the mean
 // square 1 - 5e-4 * |filter|^2, and none in common with another's.
-static void the_stem_whitens_and_the_other_filters_pass_channels_on(void **state) {
-    (void)state;
+static void the_stem_whitens_and_the_other_filters_pass_channels_on(void **) {
     const parts p = open_parts(
-        (grd_loader_options){0},
+        (grd_loader_options){},
         (grd_learner_options){.normalisation = &(grd_normalisation){{0.5, 0.5, 0.5}, {1, 1, 1}}});
     float stem[24][12], filters[32][24][9];
     read_param(p, "whiten.weight", (float *)stem);
-    double moments[12][12] = {{0}};
+    double moments[12][12] = {};
     for (int patch = 0; patch < SAMPLE_TRAIN * 31 * 31; patch++) {
-        double outputs[12] = {0};
+        double outputs[12] = {};
         for (int i = 0; i < 12; i++) {
             const int byte =
                 p.data->train.pixels[(patch / 961 * 3 + i / 4) * PIXELS +
@@ -90,13 +89,12 @@ static int view_of(const float *values, int image) {
     return -1;
 }
 
-static void crops_reflect_and_flips_alternate(void **state) {
-    (void)state;
+static void crops_reflect_and_flips_alternate(void **) {
     const parts p =
         open_parts((grd_loader_options){1, "reflected-crop,alternating-flip", .in_order = true},
-                   (grd_learner_options){0});
+                   (grd_learner_options){});
     const grd_device device = best_device();
-    int seen[50] = {0}, mirrored[SAMPLE_TRAIN];
+    int seen[50] = {}, mirrored[SAMPLE_TRAIN];
     for (int epoch = 0; epoch < 3; epoch++)
         for (grd_batch batch; grd_loader_next(p.loader, &batch);) {
             float values[3 * PIXELS];
@@ -111,11 +109,10 @@ static void crops_reflect_and_flips_alternate(void **state) {
     close_parts(p);
 }
 
-static void six_views_have_their_published_weights(void **state) {
-    (void)state;
-    const parts plain = open_parts((grd_loader_options){0}, (grd_learner_options){0});
+static void six_views_have_their_published_weights(void **) {
+    const parts plain = open_parts((grd_loader_options){}, (grd_learner_options){});
     const parts viewing =
-        open_parts((grd_loader_options){0}, (grd_learner_options){.tta = "flip,shift"});
+        open_parts((grd_loader_options){}, (grd_learner_options){.tta = "flip,shift"});
     static float views[6][3][SIDE][SIDE];
     for (int i = 0; i < 6 * 3 * PIXELS; i++) {
         const int view = i / PIXELS / 3, c = i / PIXELS % 3, y = i / SIDE % SIDE, x = i % SIDE;
@@ -130,7 +127,7 @@ static void six_views_have_their_published_weights(void **state) {
                              (float *)each, &error));
     MUST(grd_learner_predict(viewing.learner, grd_batch_of_floats((float *)views, NULL, 1), mean,
                              &error));
-    double expected[CLASSES] = {0};
+    double expected[CLASSES] = {};
     for (int i = 0; i < 6 * CLASSES; i++)
         expected[i % CLASSES] += each[i / CLASSES][i % CLASSES] / (i < 2 * CLASSES ? 4 : 8);
     assert_near(relative_error(mean, expected, CLASSES), 0, 1e-5);
@@ -138,8 +135,7 @@ static void six_views_have_their_published_weights(void **state) {
     close_parts(viewing);
 }
 
-static void a_group_keeps_its_own_schedule_and_filters_are_rescaled(void **state) {
-    (void)state;
+static void a_group_keeps_its_own_schedule_and_filters_are_rescaled(void **) {
     const parts p = open_parts(
         (grd_loader_options){.batch_size = 8},
         (grd_learner_options){
@@ -167,8 +163,7 @@ static void a_group_keeps_its_own_schedule_and_filters_are_rescaled(void **state
     close_parts(p);
 }
 
-static void the_recipe_learns_resumes_and_is_evaluated_as_it_was_judged(void **state) {
-    (void)state;
+static void the_recipe_learns_resumes_and_is_evaluated_as_it_was_judged(void **) {
     write_cifar_samples("cifar-10-batches-bin", CLASSES);
     const char *run = "train --recipe cifar10-94 --data-dir . --model airbench:widths=32/32/256 "
                       "--batch-size 50 --epochs 4 --json";

@@ -43,8 +43,7 @@ static grd_dataset *colour_samples(void) {
     return data;
 }
 
-static void programs_in_two_threads_train_the_bits_of_the_command_line(void **state) {
-    (void)state;
+static void programs_in_two_threads_train_the_bits_of_the_command_line(void **) {
     grd_dataset *data = colour_samples();
     lesson lessons[] = {
         {data,
@@ -73,8 +72,7 @@ static void programs_in_two_threads_train_the_bits_of_the_command_line(void **st
     grd_dataset_free(data);
 }
 
-static void a_decimal_comma_in_the_host_changes_nothing(void **state) {
-    (void)state;
+static void a_decimal_comma_in_the_host_changes_nothing(void **) {
     grd_dataset *data = colour_samples();
     lesson l = {data, .options = {"lenet", .optimizer = "adam:lr=0.002", .epochs = 1},
                 .path = "plain"};
@@ -111,17 +109,16 @@ static grd_batch tiny_batch(void) {
 }
 
 // With weights of zero, both classes have a probability of a half.
-static void values_and_gradients_are_in_the_order_of_pytorch(void **state) {
-    (void)state;
+static void values_and_gradients_are_in_the_order_of_pytorch(void **) {
     grd_learner *learner = grd_learner_create(&tiny, &error);
     MUST(learner);
     const grd_batch batch = tiny_batch();
     grd_param *weight = grd_graph_find(grd_learner_graph(learner), "fc.weight"),
               *bias = grd_graph_find(grd_learner_graph(learner), "fc.bias");
-    float numbers[CLASSES * FEATURES] = {0}, logits[SAMPLES * CLASSES];
+    float numbers[CLASSES * FEATURES] = {}, logits[SAMPLES * CLASSES];
     grd_param_write(weight, weight->value, numbers);
     grd_param_write(bias, bias->value, numbers);
-    grd_score score = {0};
+    grd_score score = {};
     MUST(grd_learner_differentiate(learner, batch, &score, &error));
     assert_near(grd_mean_loss(score), log(2), 1e-6);
     grd_param_read(weight, weight->grad, numbers);
@@ -144,8 +141,7 @@ static void values_and_gradients_are_in_the_order_of_pytorch(void **state) {
     grd_learner_free(learner);
 }
 
-static void a_network_of_ones_own_comes_back_from_its_file(void **state) {
-    (void)state;
+static void a_network_of_ones_own_comes_back_from_its_file(void **) {
     grd_learner *learner = grd_learner_create(&tiny, &error);
     float before[SAMPLES * CLASSES], after[SAMPLES * CLASSES];
     MUST(learner && grd_learner_step(learner, tiny_batch(), NULL, &error) &&
@@ -165,13 +161,9 @@ static void a_network_of_ones_own_comes_back_from_its_file(void **state) {
     grd_classifier_free(classifier);
 }
 
-static grd_tensor *nothing(grd_tensor *x, int classes, const void *context) {
-    (void)classes;
-    return context ? x : NULL;
-}
+static grd_tensor *nothing(grd_tensor *x, int, const void *context) { return context ? x : NULL; }
 
-static void wrong_options_are_refused(void **state) {
-    (void)state;
+static void wrong_options_are_refused(void **) {
 #define FLAT .input = {2, 1, 1}, .classes = 2
     const struct {
         grd_learner_options options;
@@ -195,8 +187,7 @@ static void wrong_options_are_refused(void **state) {
         MUST_FAIL(grd_learner_create(&cases[i].options, &error), cases[i].words);
 }
 
-static void wrong_calls_are_refused(void **state) {
-    (void)state;
+static void wrong_calls_are_refused(void **) {
     grd_dataset *data = colour_samples();
     MUST_FAIL(grd_loader_create(data, &(grd_loader_options){.augment = "flop"}, &error), "'flip'");
     grd_learner_options options = tiny;
@@ -210,7 +201,7 @@ static void wrong_calls_are_refused(void **state) {
     } cases[] = {{grd_batch_part(good, SAMPLES, 1), "no samples"},
                  {grd_batch_of_floats(good.values, NULL, 1), "no labels"},
                  {grd_batch_of_floats(good.values, (int[]){0, 2}, 2), "sample 1 has the label 2"},
-                 {grd_batch_of_floats(good.values, (int[4]){0}, 4), "made for 3"},
+                 {grd_batch_of_floats(good.values, (int[4]){}, 4), "made for 3"},
                  {grd_batch_of_images(&data->test), "are 3x32x32, and the network takes 5x2x3"}};
     for (int i = 0; i < GRD_COUNT(cases); i++)
         MUST_FAIL(grd_learner_step(learner, cases[i].batch, NULL, &error), cases[i].words);

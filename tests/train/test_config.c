@@ -8,8 +8,8 @@ typedef struct {
 } example;
 
 static void check(const example *e, bool valid) {
-    grd_config config = {0};
-    grd_run run = {0};
+    grd_config config = {};
+    grd_run run = {};
     write_text("recipe.json", e->recipe);
     MUST(grd_config_set(&config, "data", "grey", GRD_DEFAULT, &error) &&
          grd_config_set(&config, "recipe", "recipe.json", GRD_FLAG, &error));
@@ -29,8 +29,7 @@ static void check(const example *e, bool valid) {
     grd_config_free(&config);
 }
 
-static void flags_override_recipes_which_override_defaults(void **state) {
-    (void)state;
+static void flags_override_recipes_which_override_defaults(void **) {
     write_idx_samples("grey", false);
     const example examples[] = {
         {"{}", {NULL}, "\"model\":\"resnet8\",\"optimizer\":\"sgd:lr=0.1,weight-decay=5e-4,"},
@@ -56,8 +55,7 @@ static void flags_override_recipes_which_override_defaults(void **state) {
     for (int i = 0; i < GRD_COUNT(examples); i++) check(&examples[i], true);
 }
 
-static void mistakes_name_their_cause(void **state) {
-    (void)state;
+static void mistakes_name_their_cause(void **) {
     write_idx_samples("grey", false);
     const example examples[] = {
         {"{\"epohcs\": 3}",

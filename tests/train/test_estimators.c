@@ -6,15 +6,14 @@
 enum { SIZE = 3000, REPLICAS = 16 };
 
 // At a fixed point with Gaussian noise, once the start has been forgotten.
-static void momentum_has_its_exact_bias_and_variance(void **state) {
-    (void)state;
+static void momentum_has_its_exact_bias_and_variance(void **) {
     const grd_device device = best_device();
     const double sigma = 0.7, gradient = 0.2, betas[] = {0.5, 0.9};
     float truth[SIZE];
     for (int i = 0; i < SIZE; i++) truth[i] = (float)gradient;
     for (int n = 0; n < GRD_COUNT(betas); n++) {
         const double beta = betas[n];
-        grd_estimators e = {0};
+        grd_estimators e = {};
         MUST(grd_estimators_open(&e, &device, SIZE, REPLICAS, beta, &error));
         grd_estimate_error last[GRD_ESTIMATORS];
         for (int t = 0; t < 100; t++) {

@@ -28,8 +28,7 @@ static void open_example(example *e, int ranks) {
     MUST(grd_queue_open(&e->queue, &e->grid, &error));
 }
 
-static void trials_go_first_and_then_the_longest_that_is_ready(void **state) {
-    (void)state;
+static void trials_go_first_and_then_the_longest_that_is_ready(void **) {
     example e;
     open_example(&e, 2);
     grd_dispatcher *d = &e.queue.dispatcher;
@@ -42,8 +41,7 @@ static void trials_go_first_and_then_the_longest_that_is_ready(void **state) {
     grd_queue_close(&e.queue);
 }
 
-static void the_estimate_waits_for_the_trials(void **state) {
-    (void)state;
+static void the_estimate_waits_for_the_trials(void **) {
     const double cases[][2] = {{1, 20}, {2, 10}, {3, 10}, {1000, 10}};
     for (int i = 0; i < GRD_COUNT(cases); i++) {
         example e;

@@ -4,8 +4,7 @@
 #include <math.h>
 
 // The expected figures are SciPy 1.17's: mean, tstd, and half of ttest_1samp's interval.
-static void a_sample_agrees_with_scipy(void **state) {
-    (void)state;
+static void a_sample_agrees_with_scipy(void **) {
     const struct {
         int count;
         double values[5], mean, deviation, margin; // without values: (37 i mod 101) / 7
@@ -17,10 +16,10 @@ static void a_sample_agrees_with_scipy(void **state) {
                   1000000.12,
                   0.238746727727,
                   0.296443216503},
-                 {30, {0}, 6.90476190476, 4.22774145319, 1.57866460325},
-                 {1000, {0}, 7.14428571429, 4.17059237754, 0.258804798927}};
+                 {30, {}, 6.90476190476, 4.22774145319, 1.57866460325},
+                 {1000, {}, 7.14428571429, 4.17059237754, 0.258804798927}};
     for (int n = 0; n < GRD_COUNT(cases); n++) {
-        grd_sample sample = {0};
+        grd_sample sample = {};
         for (int i = 0; i < cases[n].count; i++)
             grd_sample_add(&sample, cases[n].count > 5 ? i * 37 % 101 / 7.0 : cases[n].values[i]);
         assert_near(sample.mean, cases[n].mean, 1e-9);
@@ -29,9 +28,8 @@ static void a_sample_agrees_with_scipy(void **state) {
     }
 }
 
-static void one_value_has_no_deviation(void **state) {
-    (void)state;
-    grd_sample sample = {0};
+static void one_value_has_no_deviation(void **) {
+    grd_sample sample = {};
     grd_sample_add(&sample, 91.25);
     assert_true(sample.mean == 91.25 && isnan(grd_sample_deviation(sample)) &&
                 isnan(grd_sample_margin(sample)));

@@ -20,7 +20,7 @@ static inline vec mul_add(vec a, vec b, vec c) {
 }
 
 static inline vec load_first(const float *from, int lanes) {
-    vec v = {0};
+    vec v = {};
     for (int i = 0; i < lanes; i++) v[i] = from[i];
     return v;
 }
