@@ -108,9 +108,9 @@ static bool take_values(const reading *r, grd_bytes pickle, const char *wanted, 
         if (key_after(token, NULL) || strcmp(key, wanted) != 0) {
             key = key_after(token, key);
         } else if (!r->images) {
-            if (token.size && !token_is(token, "latin1") && *count < r->classes &&
-                !grd_name_class(r->dataset, (*count)++, (const char *)token.bytes, token.size,
-                                error))
+            const bool names = token.size && !token_is(token, "latin1") && *count < r->classes;
+            if (names && !grd_name_class(r->dataset, (*count)++, (const char *)token.bytes,
+                                         token.size, error))
                 return false;
         } else if (strcmp(key, "data") == 0) {
             if (token.size >= PIXELS && by_columns)

@@ -45,6 +45,7 @@ static const char *read_start(const grd_tree *tree, const grd_member *member, si
         file->bytes = file->owned = malloc(size + 1);
         if (file->owned) count = read(descriptor, file->owned, size);
     }
+    // NOLINTNEXTLINE(clang-analyzer-unix.Errno): malloc sets it too
     const char *cause = count >= 0 ? NULL : errno == ENOMEM ? grd_no_memory : strerror(errno);
     if (descriptor >= 0) close(descriptor);
     file->size = count < 0 ? 0 : (size_t)count;

@@ -84,11 +84,11 @@ static void measure_part(const void *context, int part, int) {
 }
 
 grd_normalisation grd_subset_measure(const grd_device *device, const grd_subset *subset) {
-    totals parts[PARTS][GRD_MAX_CHANNELS] = {{{0}}};
+    totals parts[PARTS][GRD_MAX_CHANNELS] = {};
     grd_parallel(device, PARTS, measure_part, &(measure_job){subset, parts});
     const grd_shape shape = subset->images->shape;
     const double n = (double)subset->count * shape.height * shape.width;
-    grd_normalisation result = {{0}, {}};
+    grd_normalisation result = {};
     for (int c = 0; c < shape.channels; c++) {
         double sum = 0, squares = 0;
         for (int part = 0; part < PARTS; part++) {

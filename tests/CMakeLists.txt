@@ -8,7 +8,7 @@ set_target_properties(outdated PROPERTIES PREFIX "")
 add_executable(faulty faults.c)
 target_link_libraries(faulty gradus_apps)
 set_target_properties(faulty PROPERTIES ENABLE_EXPORTS ON)
-foreach(call malloc calloc realloc strdup asprintf mmap mkdir rename fflush fsync fopen)
+foreach(call malloc calloc realloc strdup asprintf mmap mkdir rename fflush fsync fopen __getdelim)
   target_link_options(faulty PRIVATE -Wl,--wrap=${call})
 endforeach()
 

@@ -33,6 +33,8 @@ FALLIBLE(void *, mmap, (void *at, size_t size, int access, int flags, int file, 
          (at, size, access, flags, file, offset), ENOMEM, MAP_FAILED)
 FALLIBLE(int, mkdir, (const char *path, mode_t mode), (path, mode), ENOSPC, -1)
 FALLIBLE(int, rename, (const char *from, const char *to), (from, to), ENOSPC, -1)
+FALLIBLE(ssize_t, __getdelim, (char **line, size_t *size, int end, FILE *file),
+         (line, size, end, file), ENOMEM, -1) // getline
 FALLIBLE(int, fsync, (int file), (file), ENOSPC, -1)
 
 int __real_fflush(FILE *file);

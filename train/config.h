@@ -27,7 +27,7 @@ typedef struct {
     grd_value value;
 } grd_entry;
 
-// Start from {0}.
+// Start from {}.
 typedef struct {
     grd_entry entries[GRD_MAX_RUN_OPTIONS];
     bool is_grid;      // the flags for data, model and optimizer repeat
@@ -46,7 +46,7 @@ typedef struct {
 
 void grd_config_free(grd_config *config);
 
-// Copies the values but for the recipe, into a config that is {0}.
+// Copies the values but for the recipe, into a config that is {}.
 bool grd_config_copy(grd_config *to, const grd_config *from, grd_error *error);
 
 // A NULL text removes the value.

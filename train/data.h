@@ -6,7 +6,7 @@
 
 enum { GRD_REMEMBERED_SUBSETS = 64 };
 
-// Start from {0}. The calls below are for one thread at a time.
+// Start from {}. The calls below are for one thread at a time.
 typedef struct {
     grd_dataset *dataset;
     bool has_fingerprint;

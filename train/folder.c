@@ -64,31 +64,35 @@ static bool check_unused(const grd_run_folder *folder, grd_error *error) {
 }
 
 // Drops the rows whose first number is past `last`, and any that is cut short. Returns the first
-// number of the last row that is left: 0 for the header alone, and -1 for nothing or a failure.
+// number of the last row that is left: 0 for the header alone, or one of these.
+enum { NO_ROWS = -1, UNREADABLE = -2 };
 static int64_t keep_rows(FILE *log, int64_t last) {
     char *line = NULL;
     size_t capacity = 0;
     off_t kept = 0;
-    int64_t reached = -1;
-    rewind(log);
-    for (ssize_t length = 0; (length = getline(&line, &capacity, log)) > 0; kept += length) {
+    int64_t reached = NO_ROWS;
+    if (fseek(log, 0, SEEK_SET) != 0) return UNREADABLE;
+    ssize_t length = 0;
+    for (; (length = getline(&line, &capacity, log)) > 0; kept += length) {
         const int64_t number = strtoll(line, NULL, 10);
         if (line[length - 1] != '\n' || number > last) break;
         if (number > reached) reached = number;
     }
     free(line);
-    return ftruncate(fileno(log), kept) == 0 && fseek(log, 0, SEEK_END) == 0 ? reached : -1;
+    if (length < 0 && !feof(log)) return UNREADABLE; // and so must stay whole
+    return ftruncate(fileno(log), kept) == 0 && fseek(log, 0, SEEK_END) == 0 ? reached : UNREADABLE;
 }
 
 static bool start_metrics(const grd_run_folder *folder, const grd_progress *progress,
                           grd_error *error) {
     const int64_t epochs = keep_rows(folder->metrics, progress->epochs_done);
+    if (epochs == UNREADABLE) return cannot_write(folder, GRD_METRICS_FILE, error);
     if (progress->epochs_done > 0 && epochs < progress->epochs_done)
         return GRD_FAIL(error,
                         "%s lacks some of the %d epochs that the checkpoint has behind it; put the "
                         "file back as it was",
                         path_of(folder, GRD_METRICS_FILE).text, progress->epochs_done);
-    if (epochs < 0)
+    if (epochs == NO_ROWS)
         fputs("epoch,step,lr,train_loss,train_accuracy,val_loss,val_accuracy,test_loss,test_"
               "accuracy,seconds\n",
               folder->metrics);
@@ -102,21 +106,21 @@ static bool open_trace(grd_run_folder *folder, const grd_run *run, grd_error *er
     return folder->trace || cannot_write(folder, GRD_TRACE_FILE, error);
 }
 
-static void start_trace(const grd_run_folder *folder, const grd_run *run,
-                        const grd_progress *progress) {
-    if (!folder->trace || keep_rows(folder->trace, progress->steps) >= 0) return;
+static bool start_trace(const grd_run_folder *folder, const grd_run *run,
+                        const grd_progress *progress, grd_error *error) {
+    const int64_t steps = folder->trace ? keep_rows(folder->trace, progress->steps) : 0;
+    if (steps != NO_ROWS) return steps != UNREADABLE || cannot_write(folder, GRD_TRACE_FILE, error);
     fputs("step,loss,lr,grad_norm,update_norm", folder->trace);
     for (const char *const *name = grd_optimizer_trace(run->learner.optimizer)->names; *name;
          name++)
         fprintf(folder->trace, ",%s", *name);
     fputc('\n', folder->trace);
+    return true;
 }
 
 static bool start_logs(const grd_run_folder *folder, const grd_run *run,
                        const grd_progress *progress, grd_error *error) {
-    if (!start_metrics(folder, progress, error)) return false;
-    start_trace(folder, run, progress);
-    return true;
+    return start_metrics(folder, progress, error) && start_trace(folder, run, progress, error);
 }
 
 bool grd_folder_create(grd_run_folder *folder, const grd_run *run, grd_error *error) {

@@ -9,12 +9,11 @@ static bool add_file(uLong *crc, const char *path) {
     FILE *file = fopen(path, "rb");
     if (!file) return false;
     Bytef piece[16384];
-    for (size_t count = 1; count > 0;) {
-        count = fread(piece, 1, sizeof piece, file);
-        *crc = crc32_z(*crc, piece, count);
-    }
+    while (!feof(file) && !ferror(file))
+        *crc = crc32_z(*crc, piece, fread(piece, 1, sizeof piece, file));
+    const bool whole = !ferror(file);
     fclose(file);
-    return true;
+    return whole;
 }
 
 static void note(grd_run *run, const char *key, uLong crc) {

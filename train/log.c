@@ -49,8 +49,10 @@ static void drop_every_second_row(grd_log *log) {
 static bool read_rows(grd_log *log, FILE *file, int most_rows, grd_error *error) {
     char *line = NULL;
     size_t capacity = 0;
-    bool read = getline(&line, &capacity, file) <= 0 || read_names(log, line, error);
-    for (long index = 0, stride = 1; read && getline(&line, &capacity, file) > 0; index++) {
+    const bool named = getline(&line, &capacity, file) > 0;
+    bool read = !named || read_names(log, line, error);
+    for (long index = 0, stride = 1; named && read && getline(&line, &capacity, file) > 0;
+         index++) {
         if (log->rows == most_rows && index % stride == 0) {
             drop_every_second_row(log);
             stride *= 2;
@@ -63,6 +65,7 @@ static bool read_rows(grd_log *log, FILE *file, int most_rows, grd_error *error)
             read = GRD_FAIL(error, "line %ld is not %d numbers between commas", index + 2,
                             log->columns);
     }
+    read = read && (feof(file) || GRD_FAIL(error, "%s", strerror(errno)));
     free(line);
     return read;
 }

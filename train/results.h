@@ -33,7 +33,7 @@ typedef struct {
     grd_log metrics;
 } grd_result;
 
-// Start from {0}.
+// Start from {}.
 typedef struct {
     grd_result *runs;
     int count;

@@ -41,7 +41,7 @@ typedef enum { GRD_RUNNING, GRD_FINISHED, GRD_DIVERGED, GRD_INTERRUPTED } grd_ru
 
 extern const char *const grd_status_names[]; // ends with NULL
 
-// Start from {0}.
+// Start from {}.
 typedef struct {
     grd_run_status status;
     int epoch, epochs_done; // the first counts from 1

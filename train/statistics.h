@@ -2,7 +2,7 @@
 #ifndef GRADUS_STATISTICS_H
 #define GRADUS_STATISTICS_H
 
-// Start from {0}.
+// Start from {}.
 typedef struct {
     int count;
     double mean, squares; // of the distances from the mean

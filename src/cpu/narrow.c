@@ -106,7 +106,7 @@ INLINE void pair_lines(const float *const *lines, int count, const vector_list *
 static void pair_lengthwise(block b, offsets starts, int first_line, float *pairs, float *units) {
     const float *lines[MAX_ROWS];
     for (int i = 0; i < b.count; i++) lines[i] = b.data + offset_at(starts, first_line + i);
-    vector_list list = {{0}, {}};
+    vector_list list = {};
     for (int k = 0; k < b.depth; k += LANES) {
         list.at[k / LANES] = offset_at(b.down, b.first + k);
         list.lanes[k / LANES] = grd_min(LANES, b.depth - k);

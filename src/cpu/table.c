@@ -3,7 +3,7 @@
 
 static double multiply_in_cache(bool narrow) {
     enum { ROWS = 4 * TILE_ROWS, DEPTH = 64, REPEATS = 2000 };
-    alignas(64) static const float zeros[DEPTH * (ROWS > (int)PANEL ? ROWS : (int)PANEL)];
+    alignas(64) static const float zeros[DEPTH * (ROWS > +PANEL ? ROWS : +PANEL)];
     alignas(64) float sums[ROWS * PANEL];
     lookahead ahead[2] = {};
     const product p = {ROWS,

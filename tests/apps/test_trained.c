@@ -110,6 +110,7 @@ static void weights_from_elsewhere_may_be_16_bit(void **) {
         "\"fc2.weight\":{\"dtype\":\"F16\",\"shape\":[2,1],\"data_offsets\":[4,8]},\"fc2.bias\":{"
         "\"dtype\":\"BF16\",\"shape\":[2],\"data_offsets\":[8,12]}}";
     FILE *file = fopen("w.safetensors", "wb");
+    if (!file) FAIL("cannot write the weights");
     fwrite(&(uint64_t){strlen(header)}, 8, 1, file);
     fputs(header, file);
     fwrite((uint16_t[]){0x4000, 0x3800, 0x3e00, 0x0001, 0xc000, 0}, 2, 6, file);

@@ -15,10 +15,12 @@ typedef struct {
 // /moved/NAME redirects to /site/NAME. Any other path is a file.
 static void answer(int connection) {
     char request[2048] = "", path[256] = "";
-    if (read(connection, request, sizeof request - 1) <= 0 ||
+    if (connection < 0 || read(connection, request, sizeof request - 1) <= 0 ||
         sscanf(request, "GET /%255s", path) != 1)
         return;
-    FILE *reply = fdopen(dup(connection), "w");
+    const int copy = dup(connection);
+    FILE *reply = copy < 0 ? NULL : fdopen(copy, "w");
+    if (!reply) return;
     size_t size = 0;
     char *bytes = grd_exists(path) ? read_bytes(path, &size) : NULL;
     if (strncmp(path, "moved/", 6) == 0)
@@ -33,6 +35,7 @@ static void answer(int connection) {
 static server start_server(void) {
     struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     const int listener = socket(AF_INET, SOCK_STREAM, 0);
+    if (listener < 0) FAIL("there is no socket");
     assert_int_equal(
         bind(listener, (struct sockaddr *)&address, sizeof address) | listen(listener, 4) |
             getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address}),

@@ -18,8 +18,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         if (!next) next = end;
         const uint8_t *content = memchr(data, '\n', (size_t)(next - data));
         char path[128] = "";
-        if (content && content++ - data < (ptrdiff_t)sizeof path) {
-            memcpy(path, data, (size_t)(content - data - 1));
+        if (content && content - data < (ptrdiff_t)sizeof path) {
+            memcpy(path, data, (size_t)(content - data));
+            content++;
             const size_t length = (size_t)(next - content);
             uint8_t *bytes = grd_alloc(length, 1, &error);
             if (bytes) grd_tree_add(&tree, path, memcpy(bytes, content, length), length, &error);

@@ -10,7 +10,7 @@ int shell(const char *script) {
     grd_append(line, sizeof line, "(%s) >.out 2>.err", script);
     setenv("gradus", GRADUS_PROGRAM, 1);
     setenv("GRADUS_MIRROR", "file:///no-such-mirror", 1); // no test reaches the network
-    const int status = system(line);                      // NOLINT(cert-env33-c)
+    const int status = system(line);                      // NOLINT(bugprone-command-processor)
     free(out);
     free(err);
     out = read_bytes(".out", NULL);

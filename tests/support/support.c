@@ -86,7 +86,7 @@ char *read_bytes(const char *path, size_t *count) {
     if (!file || fseek(file, 0, SEEK_END) != 0) FAIL("cannot read %s", path);
     const size_t size = (size_t)ftell(file);
     char *bytes = allocate(size + 1, 1);
-    rewind(file);
+    if (fseek(file, 0, SEEK_SET) != 0) FAIL("cannot read %s", path);
     assert_int_equal(fread(bytes, 1, size, file), size);
     fclose(file);
     if (count) *count = size;
