@@ -5,6 +5,8 @@
 // side lane while the main one goes on.
 #include "cuda/context.h"
 
+#include <assert.h>
+
 enum { CHANNEL_UNIT = 8, ALIGNED_FLOATS = 64 }; // as tensor cores like them
 
 static bool is_pointwise(grd_axis a) { return a.size == 1 && a.stride == 1 && a.padding == 0; }
@@ -67,6 +69,7 @@ static float *take_slot(void) {
 }
 
 static float *in_slot(const convolution *c, int buffer) {
+    assert(c->slot);
     return grd_as_narrow(c->slot + offset_of(&c->seen, buffer),
                          c->seen.narrow && buffer != BIAS_SUMS);
 }
