@@ -1,6 +1,6 @@
 # The back end for NVIDIA GPUs: host code in C, and kernels.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 80 90 CACHE STRING "The GPUs to compile for")
+  set(CMAKE_CUDA_ARCHITECTURES 80 90a-real CACHE STRING "The GPUs to compile for")
 endif()
 # CUDA 13.0's nvcc refuses GCC 16 for the kernels' launchers.
 if(NOT DEFINED CMAKE_CUDA_HOST_COMPILER AND NOT DEFINED ENV{CUDAHOSTCXX})

@@ -27,6 +27,7 @@ typedef struct {
     grd_lane main, side;   // the second repacks weights, and takes their gradients
     cudaStream_t outbound; // brings a forward pass's outputs while the backward pass runs
     cublasLtHandle_t cublas;
+    bool has_tiled_conv;
     cudaEvent_t handover, slot_freed[GRD_SLOTS];
     grd_key *step_key; // on the GPU, where a recorded pass can find it
 

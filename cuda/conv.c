@@ -4,6 +4,7 @@
 // Within a plan, nothing waits for the weights' gradient until the pass ends, so it is taken on the
 // side lane while the main one goes on.
 #include "cuda/context.h"
+#include <stdlib.h> //X
 
 #include <assert.h>
 
@@ -17,7 +18,13 @@ static bool is_product(const grd_conv *conv) {
            (is_whole(conv->y) && is_whole(conv->x));
 }
 
-// As the library sees it.
+// Our own kernels are ahead of cuDNN's in float, and in bf16 on few channels.
+static bool is_tiled(const grd_conv *conv) {
+    return grd_cuda.has_tiled_conv && !is_product(conv) && conv->out_channels % CHANNEL_UNIT == 0 &&
+           (!conv->narrow || conv->in_channels <= (getenv("X_OWN") ? atoi(getenv("X_OWN")) : 64));
+}
+
+// As the kernels see it.
 static grd_conv padded(const grd_conv *conv) {
     grd_conv seen = *conv;
     const int unit = is_product(conv) ? 1 : conv->narrow ? CHANNEL_UNIT : CHANNEL_UNIT / 2;
@@ -130,18 +137,41 @@ static float *stored_weights(const convolution *c) {
     return job.filters;
 }
 
+static grd_tiled_job tiled_job(const convolution *c, grd_conv_pass pass, const float *input,
+                               const float *output_grad) {
+    return (grd_tiled_job){c->seen,
+                           pass,
+                           c->job->conv.in_channels,
+                           input,
+                           output_grad,
+                           .weights = grd_on_gpu(c->job->weights),
+                           .weight_grad = grd_on_gpu(c->job->weight_grad),
+                           .workspace = grd_cuda.side.workspace};
+}
+
 // The forward pass, or the input's gradient.
 static void multiply_into_sink(const convolution *c, float *operand) {
-    const bool forward = c->job->pass == GRD_FORWARD;
+    const bool forward = c->job->pass == GRD_FORWARD, tiled = is_tiled(&c->job->conv);
+    const grd_conv_pass pass = forward ? GRD_FORWARD : GRD_INPUT_GRAD;
     grd_sink sink = grd_sink_on_gpu(c->job->sink);
+    grd_tiled_job own = tiled_job(c, pass, operand, operand);
+    own.sink = sink;
+    if (tiled && grd_tiled_conv_fuses(&own)) {
+        grd_launch_tiled_conv(grd_cuda.main.stream, &own);
+        return;
+    }
     const int channels = forward ? c->seen.out_channels : c->seen.in_channels;
     const bool changes = sink.bias || sink.scale || sink.addend.data || sink.gate.data || sink.relu;
     const bool direct =
         suits(c, sink.data, sink.channels, channels) && sink.addend.data != sink.data;
     float *result = direct ? sink.data : in_slot(c, forward ? OUTPUT : INPUT_GRAD);
-    multiply(
-        c, &grd_cuda.main, forward ? GRD_FORWARD : GRD_INPUT_GRAD,
-        (grd_operands){forward ? operand : result, stored_weights(c), forward ? result : operand});
+    own.sink = (grd_sink){result, .channels = channels};
+    if (tiled)
+        grd_launch_tiled_conv(grd_cuda.main.stream, &own);
+    else
+        multiply(c, &grd_cuda.main, pass,
+                 (grd_operands){forward ? operand : result, stored_weights(c),
+                                forward ? result : operand});
     if (direct && !changes) sink.data = NULL;
     if (sink.data || sink.sums)
         grd_cuda_pass_through(grd_cuda.main.stream, (grd_source){result, .channels = channels},
@@ -151,13 +181,16 @@ static void multiply_into_sink(const convolution *c, float *operand) {
 static void take_weight_grad(const convolution *c, float *output_grad) {
     const grd_conv_job *job = c->job;
     const grd_lane *lane = c->slot ? &grd_cuda.side : &grd_cuda.main;
-    const bool product = is_product(&c->seen);
-    float *input = stored_input(c),
-          *result = product ? grd_on_gpu(job->weight_grad) : in_slot(c, FILTER_GRAD);
+    float *input = stored_input(c);
+    const grd_tiled_job own = tiled_job(c, GRD_WEIGHT_GRAD, input, output_grad);
     if (c->slot) grd_cuda_follow(lane->stream, grd_cuda.main.stream);
-    multiply(c, lane, GRD_WEIGHT_GRAD, (grd_operands){input, result, output_grad});
-    if (!product) {
-        const grd_filter_job back = filter_job(c, job->weight_grad, result);
+    if (is_tiled(&job->conv)) {
+        grd_launch_tiled_conv(lane->stream, &own);
+    } else if (is_product(&c->seen)) {
+        multiply(c, lane, GRD_WEIGHT_GRAD, (grd_operands){input, own.weight_grad, output_grad});
+    } else {
+        const grd_filter_job back = filter_job(c, job->weight_grad, in_slot(c, FILTER_GRAD));
+        multiply(c, lane, GRD_WEIGHT_GRAD, (grd_operands){input, back.filters, output_grad});
         grd_launch_repack(lane->stream, &back, false);
     }
     if (!c->slot) return;

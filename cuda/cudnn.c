@@ -190,7 +190,7 @@ static descriptor make_plan(const grd_lane *lane, const grd_conv *conv, grd_conv
         operation ? DESCRIBE(&p, OPERATIONGRAPH, ONE(OPERATIONGRAPH_HANDLE, HANDLE, &lane->cudnn),
                              ONE(OPERATIONGRAPH_OPS, BACKEND_DESCRIPTOR, &operation))
                   : NULL;
-    descriptor plan = graph ? choose(lane, graph, CUDNN_HEUR_MODE_A, conv->narrow) : NULL;
+    descriptor plan = graph ? choose(lane, graph, CUDNN_HEUR_MODE_B, conv->narrow) : NULL;
     if (graph && !plan) plan = choose(lane, graph, CUDNN_HEUR_MODE_FALLBACK, conv->narrow);
     empty(&p);
     if (plan) return plan;

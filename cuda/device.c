@@ -200,6 +200,7 @@ static void open_card(void) {
                     grd_cuda_ok(cudaMalloc((void **)&order, sizeof *order)) &&
                     grd_cuda_ok(cudaMalloc((void **)&squares, sizeof *squares * GRD_SQUARE_PARTS));
         for (int i = 0; well && i < GRD_SLOTS; i++) well = open_event(&c->slot_freed[i]);
+        c->has_tiled_conv = well && grd_has_tiled_conv();
     }
 }
 

@@ -78,6 +78,22 @@ typedef struct {
 
 void grd_launch_repack(cudaStream_t stream, const grd_filter_job *job, bool to_filters);
 
+// One pass of a convolution by our own kernels. Both counts of channels are multiples of 8, or the
+// input's in float of 4. The maps are stored in its precision, and the weights in float.
+typedef struct {
+    grd_conv conv;
+    grd_conv_pass pass;
+    int real_in_channels; // which the weights have; the rest are padding
+    const float *input, *output_grad, *weights;
+    grd_sink sink;
+    float *weight_grad, *workspace;
+} grd_tiled_job;
+
+// They need a card of compute capability 9.0, and a build for `90a`.
+bool grd_has_tiled_conv(void);
+bool grd_tiled_conv_fuses(const grd_tiled_job *job); // whether they can write to its sink
+void grd_launch_tiled_conv(cudaStream_t stream, const grd_tiled_job *job);
+
 void grd_launch_images(cudaStream_t stream, const grd_image_job *job);
 
 enum { GRD_SQUARE_PARTS = 512 };

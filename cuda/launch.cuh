@@ -5,6 +5,7 @@
 #include "cuda/kernels.h"
 
 #define DEVICE __device__ __forceinline__
+#define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 
 constexpr int THREADS = 256, WARP = 32, WARPS = THREADS / WARP;
 
@@ -17,14 +18,16 @@ DEVICE void await_earlier_kernels() {
 #endif
 }
 
-template <typename... Parameters, typename... Arguments>
+template <int SharedBytes = 0, typename... Parameters, typename... Arguments>
 void launch(cudaStream_t stream, void (*kernel)(Parameters...), dim3 blocks,
             Arguments... arguments) {
     cudaFuncAttributes compiled = {};
     cudaFuncGetAttributes(&compiled, kernel);
+    if (SharedBytes)
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, SharedBytes);
     cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
     early.val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t config = {blocks, THREADS, 0,
+    const cudaLaunchConfig_t config = {blocks, THREADS, SharedBytes,
                                        stream, &early,  compiled.ptxVersion >= 90};
     cudaLaunchKernelEx(&config, kernel, arguments...);
 }

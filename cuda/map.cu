@@ -1,8 +1,7 @@
 // The element-wise ops and the pools. A thread keeps to a few channels, and walks over pixels.
 #include "cuda/streams.cuh"
 
-#include <initializer_list>
-
+#include <stdio.h> //X
 namespace {
 
 // A pixel of the map that is being written: the output's, or going backward the input's.
@@ -56,6 +55,7 @@ template <typename L> struct producer {
         const int left = grd_window_begin(m.x, p.x), right = grd_window_end(m.x, p.x);
         vec sum = {};
         for (int y = grd_window_begin(m.y, p.y); y < grd_window_end(m.y, p.y); y++)
+#pragma unroll 4
             for (int x = left; x < right; x++) {
                 const vec v = in(p.input(m, y, x));
                 EACH(i) sum.of[i] += share * v.of[i];
@@ -135,25 +135,6 @@ template <typename L> struct producer {
 // The most threads that share a pixel: enough for a line of the cache.
 template <typename L> constexpr int WIDEST = L::N == 1 ? WARP : 8;
 
-// Adds up a block's sums, in a fixed order, as part blockIdx.y of those of its channels.
-template <typename L> DEVICE void store_sums(const grd_map &m, const writer<L> &out, int width) {
-    constexpr int N = L::N;
-    __shared__ typename writer<L>::total warps[WARPS][2][WIDEST<L> * N];
-    const int lane = threadIdx.x % WARP, count = width * N;
-#pragma unroll
-    for (int which = 0; which < 2; which++)
-        EACH(i) {
-            const auto sum = warp_sum(out.sums[which][i], width);
-            if (lane < width) warps[threadIdx.x / WARP][which][lane * N + i] = sum;
-        }
-    __syncthreads();
-    const int which = threadIdx.x / count, i = threadIdx.x % count, c = blockIdx.x * count + i;
-    if (which >= 2 || c >= m.channels) return;
-    double sum = 0;
-    for (int warp = 0; warp < WARPS; warp++) sum += warps[warp][which][i];
-    m.out.sums[((size_t)which * m.out.channels + m.to + c) * gridDim.y + blockIdx.y] = sum;
-}
-
 // `width` threads, a power of two, share a pixel. `Known` is 0, or what `terms` is bound to be.
 template <grd_map_kind Kind, typename L, unsigned Known>
 __global__ void __launch_bounds__(THREADS, L::STORAGE == NARROW ? 4 : 2)
@@ -163,7 +144,7 @@ __global__ void __launch_bounds__(THREADS, L::STORAGE == NARROW ? 4 : 2)
     const int rows = THREADS / width, c = (blockIdx.x * width + threadIdx.x % width) * L::N;
     const bool working = c < m.channels;
     const int from = working ? m.from + c : 0;
-    const bool inside = Known || (from >= 0 && from < m.in.channels);
+    const bool inside = (Known && Kind != GRD_MAP_SHORTCUT) || (from >= 0 && from < m.in.channels);
     const producer<L> make = {m, {m.in, inside ? terms & SOURCE_TERMS : 0, from}};
     writer<L> out(m.out, terms, working ? m.to + c : 0);
     constexpr int AHEAD = Known && !(Known & STORES) ? 4 : 1; // nothing else has loads under way
@@ -171,7 +152,7 @@ __global__ void __launch_bounds__(THREADS, L::STORAGE == NARROW ? 4 : 2)
     for (int pixel = blockIdx.y * rows + threadIdx.x / width; pixel < (working ? m.pixels : 0);
          pixel += gridDim.y * rows)
         out(pixel, make.template at<Kind>(pixel));
-    if (terms & SUMS) store_sums(m, out, width);
+    if (terms & SUMS) out.template store_sums<WIDEST<L>>(m.to, m.channels, width, false);
 }
 
 template <grd_map_kind Kind, typename L, unsigned Known = 0>
@@ -181,9 +162,10 @@ void run(cudaStream_t stream, const grd_map &m, unsigned terms) {
     while (width < grd_min(groups, WIDEST<L>)) width *= 2;
     const int columns = grd_ceil_div(groups, width);
     // Without sums, a kernel that does more for each value is better off with more threads.
-    const int parts = m.out.sums || Known ? grd_parts_of(m.pixels, m.out.channels)
-                                          : grd_min(grd_ceil_div(m.pixels, THREADS / width),
-                                                    grd_ceil_div(2048, columns));
+    const int parts =
+        m.out.sums || (Known && Kind == GRD_MAP_COPY)
+            ? grd_parts_of(m.pixels, m.out.channels)
+            : grd_min(grd_ceil_div(m.pixels, THREADS / width), grd_ceil_div(2048, columns));
     launch(stream, map_kernel<Kind, L, Known>, dim3(columns, parts), m, terms, width);
 }
 
@@ -191,44 +173,41 @@ bool in_groups_of(const grd_map &m, int count) {
     return (m.in.channels | m.out.channels | m.channels | m.from | m.to) % count == 0;
 }
 
-bool all_are(const grd_map &m, bool narrow) {
-    for (const float *tensor :
-         {m.in.data, m.in.other, (const float *)m.out.data, m.out.against, m.out.addend.data,
-          m.out.addend.other, m.out.gate.data, m.out.gate.other})
-        if (tensor && grd_is_narrow(tensor) != narrow) return false;
-    return true;
-}
-
 template <grd_map_kind Kind> void run_any(cudaStream_t stream, const grd_map &m, unsigned terms) {
     (in_groups_of(m, 4) ? run<Kind, lanes<4, EITHER>> : run<Kind, lanes<1, EITHER>>)(stream, m,
                                                                                      terms);
 }
 
-template <typename L, unsigned... Known>
+template <grd_map_kind Kind, typename L, unsigned... Known>
 bool run_known(cudaStream_t stream, const grd_map &m, unsigned terms) {
-    return ((terms == Known && (run<GRD_MAP_COPY, L, Known>(stream, m, terms), true)) || ...);
+    return m.kind == Kind &&
+           ((terms == Known && (run<Kind, L, Known>(stream, m, terms), true)) || ...);
 }
 
-// The copies that the shipped models spend their time on.
+// What the shipped models spend their time on.
 template <typename L> bool run_common(cudaStream_t stream, const grd_map &m, unsigned terms) {
     constexpr unsigned NORMALISED = DATA | SCALE, UNNORMALISED = NORMALISED | OTHER | OTHER_SCALE;
     constexpr unsigned FOR_NORM = STORES | SUMS | AGAINST;
-    return in_groups_of(m, L::N) && all_are(m, L::STORAGE == NARROW) &&
-           m.from + m.channels <= m.in.channels &&
-           run_known<L,
-                     // Forward
-                     DATA | STORES, DATA | SUMS, DATA | STORES | SUMS, DATA | STORES | BIAS,
-                     DATA | STORES | BIAS | SUMS, NORMALISED | STORES, NORMALISED | GELU | STORES,
-                     NORMALISED | STORES | addend(DATA), NORMALISED | STORES | addend(NORMALISED),
-                     // Evaluation
-                     DATA | STORES | SCALES, DATA | STORES | SCALES | addend(DATA),
-                     // Backward
-                     UNNORMALISED | STORES, UNNORMALISED | STORES | SUMS,
-                     UNNORMALISED | STORES | addend(DATA), DATA | SUMS | AGAINST,
-                     DATA | STORES | addend(DATA), DATA | STORES | gate(DATA),
-                     DATA | FOR_NORM | gate(NORMALISED), DATA | FOR_NORM | gate(NORMALISED | GELU),
-                     DATA | FOR_NORM | gate(DATA) | addend(DATA),
-                     DATA | FOR_NORM | gate(NORMALISED) | addend(DATA)>(stream, m, terms);
+    constexpr bool IS_NARROW = L::STORAGE == NARROW;
+    if (!in_groups_of(m, L::N) || !all_are(m.in, IS_NARROW) || !all_are(m.out, IS_NARROW))
+        return false;
+    return run_known<GRD_MAP_AVG_POOL, L, DATA | STORES>(stream, m, terms) ||
+           run_known<GRD_MAP_SHORTCUT, L, DATA | STORES>(stream, m, terms) ||
+           (m.from + m.channels <= m.in.channels &&
+            run_known<GRD_MAP_COPY, L,
+                      // Forward
+                      DATA | STORES, DATA | SUMS, DATA | STORES | SUMS, DATA | STORES | BIAS,
+                      DATA | STORES | BIAS | SUMS, NORMALISED | STORES, NORMALISED | GELU | STORES,
+                      NORMALISED | STORES | addend(DATA), NORMALISED | STORES | addend(NORMALISED),
+                      // Evaluation
+                      DATA | STORES | SCALES, DATA | STORES | SCALES | addend(DATA),
+                      // Backward
+                      UNNORMALISED | STORES, UNNORMALISED | STORES | SUMS,
+                      UNNORMALISED | STORES | addend(DATA), DATA | SUMS | AGAINST,
+                      DATA | STORES | addend(DATA), DATA | STORES | gate(DATA),
+                      DATA | FOR_NORM | gate(NORMALISED), DATA | FOR_NORM | gate(NORMALISED | GELU),
+                      DATA | FOR_NORM | gate(DATA) | addend(DATA),
+                      DATA | FOR_NORM | gate(NORMALISED) | addend(DATA)>(stream, m, terms));
 }
 
 } // namespace
@@ -238,7 +217,9 @@ void grd_launch_map(cudaStream_t stream, const grd_map *map) {
         run_any<GRD_MAP_COPY>,     run_any<GRD_MAP_SHORTCUT>, run_any<GRD_MAP_AVG_POOL>,
         run_any<GRD_MAP_MAX_POOL>, run_any<GRD_MAP_DROPOUT>,  run_any<GRD_MAP_GELU>};
     const unsigned terms = terms_of(map->in) | terms_of(map->out);
-    if (map->kind != GRD_MAP_COPY || !(run_common<lanes<8, NARROW>>(stream, *map, terms) ||
-                                       run_common<lanes<4, WIDE>>(stream, *map, terms)))
+    if (getenv("X_TERMS") && map->kind)
+        printf("kind %d back %d terms %x\n", map->kind, map->backward, terms); // X
+    if (!run_common<lanes<8, NARROW>>(stream, *map, terms) &&
+        !run_common<lanes<4, WIDE>>(stream, *map, terms))
         kinds[map->kind](stream, *map, terms);
 }

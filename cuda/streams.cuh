@@ -5,6 +5,7 @@
 #include "cuda/launch.cuh"
 
 #include <cuda_bf16.h>
+#include <initializer_list>
 #include <type_traits>
 
 // Which terms a source has, and which a sink has. A kernel that knows them as it is compiled has no
@@ -28,11 +29,24 @@ inline unsigned terms_of(const grd_sink &s) {
            (s.against ? AGAINST : 0);
 }
 
+// Whether all of its tensors are in bf16, or else all in float.
+inline bool all_are(const grd_source &s, bool narrow) {
+    for (const float *tensor : {s.data, s.other})
+        if (tensor && grd_is_narrow(tensor) != narrow) return false;
+    return true;
+}
+
+inline bool all_are(const grd_sink &s, bool narrow) {
+    grd_source own = {s.data};
+    own.other = s.against;
+    return all_are(own, narrow) && all_are(s.addend, narrow) && all_are(s.gate, narrow);
+}
+
 template <typename T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) several {
     T of[N];
 };
 
-#define EACH(i) _Pragma("unroll") for (int i = 0; i < N; i++)
+#define EACH(i) UNROLLED(i, N)
 
 enum storage { EITHER, WIDE, NARROW };
 
@@ -161,6 +175,27 @@ template <typename L> struct writer {
             sums[1][i] = fma((total)x, (total)(terms & AGAINST ? against.of[i] : x), sums[1][i]);
         }
         if (terms & STORES) L::store(sink.data, at, v);
+    }
+
+    // Adds up a block's sums, in a fixed order, as part blockIdx.y of those of its channels.
+    // `width` threads share a pixel, and the grid has `count` channels from `first` on.
+    template <int Widest>
+    DEVICE void store_sums(int first, int count, int width, bool adding) const {
+        __shared__ total warps[WARPS][2][Widest * N];
+        const int lane = threadIdx.x % WARP, own = width * N;
+        UNROLLED(which, 2)
+            EACH(i) {
+                const total sum = warp_sum(sums[which][i], width);
+                if (lane < width) warps[threadIdx.x / WARP][which][lane * N + i] = sum;
+            }
+        __syncthreads();
+        const int which = threadIdx.x / own, i = threadIdx.x % own, c = blockIdx.x * own + i;
+        if (which >= 2 || c >= count) return;
+        double *part =
+            sink.sums + ((size_t)which * sink.channels + first + c) * gridDim.y + blockIdx.y;
+        double sum = adding ? *part : 0;
+        for (int warp = 0; warp < WARPS; warp++) sum += warps[warp][which][i];
+        *part = sum;
     }
 };
 

@@ -2,7 +2,7 @@
 #include <gradus/gradus.h>
 
 #include "datasets/loader.h"
-#include "src/gpu.h"
+#include "src/op.h"
 #include "tests/support/program.h"
 
 #include <signal.h>
@@ -57,6 +57,77 @@ static void it_makes_the_same_images(void **) {
     free(dataset->train.pixels);
     free(dataset->train.labels);
     free(dataset);
+}
+
+typedef struct {
+    grd_shape input;
+    int channels, stride, batch;
+} block;
+
+// A residual block's output, and the gradients of its input and parameters. For free().
+enum { RESULTS = 3 };
+static void run_block(const grd_device *device, grd_precision precision, block b,
+                      float *results[RESULTS], size_t counts[RESULTS]) {
+    grd_graph *graph = grd_graph_create(&error);
+    grd_tensor *input = grd_input(graph, b.input, true);
+    grd_tensor *x = grd_norm_layer(
+        grd_conv_layer(input, "a", (grd_conv_options){b.channels, 3, b.stride, .padding = 1}),
+        "bn1");
+    grd_tensor *y =
+        grd_conv_layer(grd_gelu(x), "b", (grd_conv_options){b.channels, 3, 1, .padding = 1});
+    y = grd_conv_layer(grd_gelu(grd_norm_layer(y, "bn2")), "c",
+                       (grd_conv_options){b.channels, 3, 1, .padding = 1});
+    const grd_tensor *output = grd_add(x, y);
+    MUST(grd_graph_finish(graph, device, 1, &error));
+    grd_plan *plan = grd_plan_create(
+        device, &output, 1, (grd_plan_options){b.batch, true, .precision = precision}, &error);
+    MUST(plan);
+    counts[0] = grd_shape_size(output->shape) * b.batch;
+    counts[1] = grd_shape_size(b.input) * b.batch;
+    for (size_t i = 0; i < counts[1]; i++)
+        grd_plan_values(plan, input)[i] = grd_random_normal((grd_key){1}, i);
+    grd_plan_forward(plan, b.batch, 0);
+    for (size_t i = 0; i < counts[0]; i++)
+        grd_plan_gradient(plan, output)[i] = grd_random_normal((grd_key){2}, i);
+    grd_plan_backward(plan);
+    const grd_param *first = grd_graph_params(graph);
+    counts[2] = first->size;
+    const float *const values[RESULTS] = {grd_plan_values(plan, output),
+                                          grd_plan_gradient(plan, input), first->grad};
+    for (int i = 0; i < RESULTS; i++)
+        results[i] =
+            memcpy(allocate(counts[i], sizeof(float)), values[i], sizeof(float) * counts[i]);
+    grd_plan_free(plan);
+    grd_graph_free(graph);
+}
+
+// These are too large for the reference, and reach the widest tiles and the longest sums.
+static void blocks_of_full_size_match_the_cpu(void **state) {
+    (void)state;
+    static const block blocks[] = {{{3, 32, 32}, 16, 1, 128},  {{16, 31, 33}, 32, 2, 127},
+                                   {{64, 32, 32}, 64, 1, 130}, {{64, 31, 31}, 136, 2, 128},
+                                   {{256, 8, 8}, 512, 2, 128}, {{128, 16, 16}, 256, 2, 128}};
+    grd_device cpu;
+    const grd_device gpu = best_device();
+    MUST(grd_device_open(&cpu, 0, &error));
+    for (int i = 0; i < GRD_COUNT(blocks); i++) {
+        float *on_cpu[RESULTS], *on_gpu[RESULTS];
+        size_t counts[RESULTS];
+        run_block(&cpu, GRD_FP32, blocks[i], on_cpu, counts);
+        for (grd_precision precision = GRD_FP32; precision <= GRD_BF16; precision++) {
+            run_block(&gpu, precision, blocks[i], on_gpu, counts);
+            for (int r = 0; r < RESULTS; r++) {
+                double *expected = allocate(counts[r], sizeof *expected);
+                for (size_t j = 0; j < counts[r]; j++) expected[j] = on_cpu[r][j];
+                const double miss = relative_error(on_gpu[r], expected, counts[r]);
+                print_message("block %d, result %d: off by %.2g\n", i, r, miss);
+                assert_near(miss, 0, precision == GRD_BF16 ? 1e-2 : 2e-5);
+                free(expected);
+                free(on_gpu[r]);
+            }
+        }
+        for (int r = 0; r < RESULTS; r++) free(on_cpu[r]);
+    }
 }
 
 // Three steps, the last on a smaller batch. Returns the losses in training and in evaluation.
@@ -167,6 +238,7 @@ int main(int count, char **arguments) {
         IN_SCRATCH_FOLDER(a_missing_gpu_is_named_before_anything_is_fetched_or_written)};
     const struct CMUnitTest with[] = {
         cmocka_unit_test(it_makes_the_same_images),
+        cmocka_unit_test(blocks_of_full_size_match_the_cpu),
         IN_SCRATCH_FOLDER(every_family_of_models_follows_the_cpu),
         IN_SCRATCH_FOLDER(a_run_repeats_and_resumes_bit_for_bit),
         IN_SCRATCH_FOLDER(checkpoints_and_weights_move_between_devices),
