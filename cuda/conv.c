@@ -4,11 +4,11 @@
 // Within a plan, nothing waits for the weights' gradient until the pass ends, so it is taken on the
 // side lane while the main one goes on.
 #include "cuda/context.h"
-#include <stdlib.h> //X
 
 #include <assert.h>
 
 enum { CHANNEL_UNIT = 8, ALIGNED_FLOATS = 64 }; // as tensor cores like them
+enum { FEW_CHANNELS = 64 };
 
 static bool is_pointwise(grd_axis a) { return a.size == 1 && a.stride == 1 && a.padding == 0; }
 static bool is_whole(grd_axis a) { return a.size == a.in && a.padding == 0; }
@@ -21,7 +21,7 @@ static bool is_product(const grd_conv *conv) {
 // Our own kernels are ahead of cuDNN's in float, and in bf16 on few channels.
 static bool is_tiled(const grd_conv *conv) {
     return grd_cuda.has_tiled_conv && !is_product(conv) && conv->out_channels % CHANNEL_UNIT == 0 &&
-           (!conv->narrow || conv->in_channels <= (getenv("X_OWN") ? atoi(getenv("X_OWN")) : 64));
+           (!conv->narrow || conv->in_channels <= FEW_CHANNELS);
 }
 
 // As the kernels see it.

@@ -1,7 +1,6 @@
 // The element-wise ops and the pools. A thread keeps to a few channels, and walks over pixels.
 #include "cuda/streams.cuh"
 
-#include <stdio.h> //X
 namespace {
 
 // A pixel of the map that is being written: the output's, or going backward the input's.
@@ -217,8 +216,6 @@ void grd_launch_map(cudaStream_t stream, const grd_map *map) {
         run_any<GRD_MAP_COPY>,     run_any<GRD_MAP_SHORTCUT>, run_any<GRD_MAP_AVG_POOL>,
         run_any<GRD_MAP_MAX_POOL>, run_any<GRD_MAP_DROPOUT>,  run_any<GRD_MAP_GELU>};
     const unsigned terms = terms_of(map->in) | terms_of(map->out);
-    if (getenv("X_TERMS") && map->kind)
-        printf("kind %d back %d terms %x\n", map->kind, map->backward, terms); // X
     if (!run_common<lanes<8, NARROW>>(stream, *map, terms) &&
         !run_common<lanes<4, WIDE>>(stream, *map, terms))
         kinds[map->kind](stream, *map, terms);

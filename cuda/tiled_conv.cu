@@ -8,6 +8,8 @@ extern __shared__ __align__(1024) char shared[];
 
 constexpr int NOWHERE = -(1 << 29); // a coordinate that no offset brings inside a map
 constexpr int ENOUGH_BLOCKS = 128;
+// The weights' gradient is split by pixels among about this many blocks, if each gets some steps.
+constexpr int SPLIT_BLOCKS = 264, FEWEST_STEPS = 8;
 
 struct divisor {
     unsigned value, reciprocal;
@@ -102,9 +104,9 @@ template <bool Backward> struct windows {
 
 // The terms that a pass can apply to its sink. Each costs registers, used or not.
 template <grd_conv_pass Pass>
-constexpr unsigned FUSED = STORES | SUMS | addend(DATA) |
-                           (Pass == GRD_FORWARD ? BIAS | SCALES
-                                                : AGAINST | gate(DATA | SCALE | GELU));
+constexpr unsigned FUSED =
+    STORES | SUMS | addend(DATA) |
+    (Pass == GRD_FORWARD ? BIAS | SCALES : AGAINST | gate(DATA | SCALE | GELU));
 
 template <grd_conv_pass Pass, bool Narrow, int Columns> struct product {
     static constexpr bool OF_WEIGHTS = Pass == GRD_WEIGHT_GRAD, BACKWARD = Pass == GRD_INPUT_GRAD;
@@ -219,10 +221,6 @@ __global__ void add_copies_kernel(const float *copies, int count, size_t size, i
     if (lane < width && at < size) L::store(total, at, sum);
 }
 
-int knob(const char *name, int otherwise) {
-    return getenv(name) ? atoi(getenv(name)) : otherwise;
-} // X
-
 // The widest tiles that fit the channels and keep the card busy.
 template <grd_conv_pass Pass, bool Narrow, int Columns = Narrow ? 64 : 128>
 void run(cudaStream_t stream, grd_tiled_job job) {
@@ -234,15 +232,12 @@ void run(cudaStream_t stream, grd_tiled_job job) {
                 blocks_for(P::OF_WEIGHTS ? taps * c.in_channels : pixels, TILE_ROWS));
     const int tiles = blocks.x * blocks.y;
     if constexpr (Columns > 16)
-        if (channels <= Columns / 2 ||
-            (!P::OF_WEIGHTS && Columns > 32 && tiles < knob("X_ENOUGH", ENOUGH_BLOCKS)) ||
-            Columns > knob(P::OF_WEIGHTS ? "X_WCOLS" : "X_COLS", 128))
+        if (channels <= Columns / 2 || (!P::OF_WEIGHTS && Columns > 32 && tiles < ENOUGH_BLOCKS))
             return run<Pass, Narrow, Columns / 2>(stream, job);
 
     float *const total = job.weight_grad;
     if (P::OF_WEIGHTS)
-        blocks.z = grd_clamp(knob("X_WBLOCKS", 264) / tiles, 1,
-                             grd_ceil_div(pixels, knob("X_WSTEPS", 8) * P::STEP));
+        blocks.z = grd_clamp(SPLIT_BLOCKS / tiles, 1, grd_ceil_div(pixels, FEWEST_STEPS * P::STEP));
     else
         blocks.y = job.sink.sums ? grd_parts_of(pixels, channels) : grd_min(blocks.y, UINT16_MAX);
     if (blocks.z > 1) job.weight_grad = job.workspace;
@@ -264,7 +259,6 @@ bool grd_has_tiled_conv(void) {
 
 bool grd_tiled_conv_fuses(const grd_tiled_job *job) {
     const bool forward = job->pass == GRD_FORWARD;
-    if (knob("X_NOFUSE", 0) >> !forward & 1) return false; // X
     return job->sink.channels == (forward ? job->conv.out_channels : job->conv.in_channels) &&
            !(terms_of(job->sink) & ~(forward ? FUSED<GRD_FORWARD> : FUSED<GRD_INPUT_GRAD>)) &&
            all_are(job->sink, job->conv.narrow);

@@ -114,7 +114,7 @@ template <typename A, typename B, int Count>
 DEVICE void begin_step(float (&sums)[Count], const char *stage) {
     const char *own_rows =
         stage + __shfl_sync(~0U, threadIdx.x / (THREADS / 2), 0) * (A::PIECE_BYTES / 2);
-    HOPPER("wgmma.fence.sync.aligned;" ::: "memory");
+    HOPPER("wgmma.fence.sync.aligned;" :: : "memory");
     UNROLLED(rank, A::PIECES)
         UNROLLED(piece, A::PIECES - rank)
             UNROLLED(slice, A::SLICES) {
@@ -126,7 +126,7 @@ DEVICE void begin_step(float (&sums)[Count], const char *stage) {
                 else
                     begin_product<A, B, true>(sums, a, b);
             }
-    HOPPER("wgmma.commit_group.sync.aligned;" ::: "memory");
+    HOPPER("wgmma.commit_group.sync.aligned;" :: : "memory");
 }
 
 template <typename A, typename B, int Columns> struct tile {
@@ -144,7 +144,7 @@ template <typename A, typename B, int Columns> struct tile {
             if (step >= steps) return;
             a.store(shared + step % 2 * STAGE_BYTES);
             b.store(shared + step % 2 * STAGE_BYTES + A::BYTES);
-            HOPPER("fence.proxy.async.shared::cta;" ::: "memory");
+            HOPPER("fence.proxy.async.shared::cta;" :: : "memory");
             if (step + 1 < steps) load(step + 1, a, b);
         };
         load(0, a, b);
@@ -156,7 +156,7 @@ template <typename A, typename B, int Columns> struct tile {
             __syncthreads();
             begin_step<A, B>(sums, shared + step % 2 * STAGE_BYTES);
             prepare(step + 1);
-            HOPPER("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+            HOPPER("wgmma.wait_group.sync.aligned 0;" :: : "memory");
             UNROLLED(i, Columns / 2) {
                 HOPPER("" : "+f"(sums[i])::"memory"); // not to be read before the wait
                 totals[i] += sums[i];
