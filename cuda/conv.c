@@ -8,7 +8,7 @@
 #include <assert.h>
 
 enum { CHANNEL_UNIT = 8, ALIGNED_FLOATS = 64 }; // as tensor cores like them
-enum { FEW_CHANNELS = 64 };
+enum { FEW_CHANNELS = 32 };
 
 static bool is_pointwise(grd_axis a) { return a.size == 1 && a.stride == 1 && a.padding == 0; }
 static bool is_whole(grd_axis a) { return a.size == a.in && a.padding == 0; }
